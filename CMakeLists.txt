@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(unspool VERSION ${version} LANGUAGES CXX)
+
+option(UNSPOOL_PYTHON "Build the Python extension, which holds the engine and the commands" ON)
+option(UNSPOOL_WINDOW "Build the window if Qt 6 is found" ON)
+option(UNSPOOL_TESTS "Build the C++ tests" OFF)
+option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
+set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# -Wrestrict misfires on std::string in GCC 12.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                    $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>)
+if(UNSPOOL_SANITIZE)
+    add_compile_options(-fsanitize=${UNSPOOL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${UNSPOOL_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+include(cmake/dependencies.cmake)
+include(cmake/folder_library.cmake)
+
+add_subdirectory(schemas)
+add_subdirectory(recorder)
+if(UNSPOOL_PYTHON)
+    add_subdirectory(engine)
+endif()
+if(Qt6_FOUND)
+    add_subdirectory(ui)
+endif()
+add_subdirectory(app)
+if(UNSPOOL_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,88 @@
+// unspool._native: the recorder, the reading functions and the command line, for the Python package.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "app/bindings/recorder.h"
+#include "app/cli/command_line.h"
+#include "recorder/export/export.h"
+#include "recorder/format/text.h"
+#include "recorder/replay/job.h"
+#include "recorder/report/json.h"
+
+namespace py = pybind11;
+
+namespace unspool {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Lets Ctrl-C stop Graphviz.
+bool interrupted() {
+    return PyErr_CheckSignals() != 0;
+}
+
+Graph chosenGraph(const Recording& recording, int number, const std::string& step) {
+    return step.empty() ? numberedGraph(recording, number) : partialGraph(recording, stepNamed(recording, step));
+}
+
+void bindErrors(py::module_& module) {
+    static const py::handle error = PyErr_NewExceptionWithDoc(
+        "unspool.Error", "Bad input, or a file that cannot be read or written.", nullptr, nullptr);
+    module.attr("Error") = error;
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 decides the signature
+    py::register_local_exception_translator([](std::exception_ptr thrown) {
+        try {
+            std::rethrow_exception(thrown);
+        } catch (const Error& ours) {
+            if (PyErr_Occurred() == nullptr) PyErr_SetString(error.ptr(), oneLine(ours.what()).c_str());
+        }
+    });
+}
+
+void bindReading(py::module_& module) {
+    py::class_<Recording>(module, "Recording")
+        .def(py::init<fs::path>())
+        .def("summary", [](const Recording& self) { return summaryJson(self); })
+        .def("why", [](const Recording& self, const std::string& name) { return whyJson(self, why(self, name)); })
+        .def("show",
+             [](const Recording& self, const std::string& step) { return showJson(self, stepNamed(self, step)); })
+        .def("diff",
+             [](const Recording& self, const Recording& other) { return diffJson(self, other, diff(self, other)); })
+        .def("graph_count", [](const Recording& self) { return self.facts().graphs; })
+        .def("export_text",
+             [](const Recording& self, int number, const std::string& step, const std::string& format) {
+                 return exportText(self, chosenGraph(self, number, step), exportFormatNamed(format), interrupted);
+             })
+        .def("export_file",
+             [](const Recording& self, int number, const std::string& step, const std::string& format,
+                const fs::path& path) {
+                 exportFile(self, chosenGraph(self, number, step),
+                            format.empty() ? exportFormatFor(path) : exportFormatNamed(format), path, interrupted);
+             })
+        .def("export_all", [](const Recording& self, const std::string& format, const fs::path& folder) {
+            return exportAll(self, exportFormatNamed(format), folder, interrupted);
+        });
+    module.def("job_summary", [](const fs::path& folder) { return summaryJson(readJob(recordingsIn(folder))); });
+}
+
+}  // namespace
+}  // namespace unspool
+
+PYBIND11_MODULE(_native, module) {
+    using namespace unspool;
+    module.attr("version") = UNSPOOL_VERSION;
+    bindErrors(module);
+    bindReading(module);
+    py::class_<Recorder>(module, "Recorder")
+        .def(py::init([](const fs::path& output, const std::optional<fs::path>& roster, const std::string& python) {
+            return std::make_unique<Recorder>(Destination{output, roster.value_or("")},
+                                              std::vector<MetaRow>{{"python", python}});
+        }))
+        .def("attach", &Recorder::attach)
+        .def("close", &Recorder::close);
+    module.def("main", [](std::vector<std::string> arguments, const fs::path& python, const std::string& version,
+                          const fs::path& package) {
+        return cli::run(std::move(arguments), {python, version, package});
+    });
+}

@@ -1,0 +1,121 @@
+#include "app/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include "app/cli/read.h"
+#include "app/cli/record.h"
+#include "app/cli/view.h"
+#include "recorder/format/log.h"
+
+namespace unspool::cli {
+namespace {
+
+constexpr int bad_input = 2;
+
+/// Everything from the script's name, `-m` or `--` on belongs to the program, however much it looks like ours.
+std::vector<std::string> takeProgram(std::vector<std::string>& arguments) {
+    if (arguments.empty() || arguments[0] != "record") return {};
+    auto start = arguments.begin() + 1;
+    while (start != arguments.end() && start->starts_with('-') && *start != "--" && !start->starts_with("-m")) {
+        const bool takes_value = *start == "-o" || *start == "--output" || *start == "--engine";
+        start += takes_value && start + 1 != arguments.end() ? 2 : 1;
+    }
+    std::vector<std::string> program(start, arguments.end());
+    arguments.erase(start, arguments.end());
+    return program;
+}
+
+}  // namespace
+
+int run(std::vector<std::string> arguments, const Installation& installation) {
+    CLI::App app("Record what torch.compile and torch.export do, and replay it.", "unspool");
+    app.set_version_flag("--version", "unspool " UNSPOOL_VERSION);
+    app.require_subcommand(0, 1);
+    int status = 0;
+    ReadOptions read;
+    const auto reading = [&](const char* name, const char* about, const char* file,
+                             int (*command)(const ReadOptions&)) {
+        auto* made = app.add_subcommand(name, about)->callback([&, command] { status = command(read); });
+        made->add_option(file, read.file, "A recording")->required()->type_name("");
+        if (command != exportGraph) made->add_flag("--json", read.json, "Print JSON");
+        return made;
+    };
+
+    RecordOptions recording{.program = takeProgram(arguments)};
+    auto* command = app.add_subcommand("record", "Run a program, and record its traces")->callback([&] {
+        status = record(recording, installation);
+    });
+    command->add_option("-o,--output", recording.output, "The recording, or DIR/ for one file a process")
+        ->type_name("FILE")
+        ->capture_default_str();
+    command->add_option("--engine", recording.engine, "What traces the program")
+        ->type_name("NAME")
+        ->capture_default_str();
+    command->footer(
+        "The program follows the options, in one of three ways:\n"
+        "  unspool record [OPTIONS] SCRIPT [ARGS]\n"
+        "  unspool record [OPTIONS] -m MODULE [ARGS]\n"
+        "  unspool record [OPTIONS] -- COMMAND [ARGS]");
+
+    ViewOptions viewing;
+    command = app.add_subcommand("view", "Replay a recording in the window")->callback([&] {
+        status = view(viewing, installation);
+    });
+    command->add_option("FILE", viewing.files, "A recording, a job's folder, or two recordings to compare")
+        ->expected(0, 2)
+        ->type_name("");
+    command->add_option("--step", viewing.step, "Open at this step")->type_name("N|failure");
+    command->add_option("--rank", viewing.rank, "In a folder, open this rank")->type_name("N");
+    command->add_option("--screenshot", viewing.screenshot, "Save a picture of the window and exit; needs no display")
+        ->type_name("PNG");
+
+    command = reading("summary", "List the problems of a recording, or of a job's folder", "FILE", summary);
+    command->add_flag("--all", read.all, "List every problem, with PyTorch's own messages");
+    command
+        ->add_option("--fail-on", read.fail_on,
+                     "Exit with 1 if there is an error, skip, break, recompile, hazard, or any")
+        ->type_name("KIND,…")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+
+    reading("why", "Say what became of a function, and why", "FILE", explainFunction)
+        ->add_option("NAME", read.subject, "A function, a qualified name, or FILE:LINE")
+        ->required()
+        ->type_name("");
+    reading("show", "Print the frames, stacks, locals and cells at a step", "FILE", show)
+        ->add_option("STEP", read.subject, "A number from 1, or 'failure'")
+        ->required()
+        ->type_name("");
+
+    command = reading("export", "Write a graph as Python, DOT, SVG or JSON", "FILE", exportGraph);
+    command->add_option("--format", read.format, "py, dot, svg or json; by default the output's extension, or py")
+        ->type_name("FORMAT");
+    auto* graph =
+        command->add_option("--graph", read.graph, "Which graph, from 1, or 'all' with -o DIR; by default the first")
+            ->type_name("N|all");
+    command->add_option("--step", read.subject, "The partial graph at this step")
+        ->type_name("N|failure")
+        ->excludes(graph);
+    command->add_option("-o,--output", read.output, "By default, standard output")->type_name("PATH");
+
+    reading("diff", "Compare two recordings; exit with 1 if they differ", "A", compare)
+        ->add_option("B", read.subject, "A later recording")
+        ->required()
+        ->type_name("");
+
+    try {
+        std::reverse(arguments.begin(), arguments.end());
+        app.parse(arguments);
+        if (!app.get_subcommands().empty()) return status;
+        std::cerr << app.help();
+    } catch (const CLI::Success& asked) {
+        return app.exit(asked);
+    } catch (const CLI::ParseError& error) {
+        tellUser(std::string(error.what()) + " (see --help)");
+    } catch (const std::exception& error) {
+        tellUser(error.what());
+    }
+    return bad_input;
+}
+
+}  // namespace unspool::cli

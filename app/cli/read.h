@@ -1,0 +1,24 @@
+// The commands that read recordings. Each gives its exit status, or throws on bad input.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace unspool::cli {
+
+struct ReadOptions {
+    std::string file;
+    std::string subject;  // a name, a step or a second file
+    bool json = false;
+    bool all = false;
+    std::vector<std::string> fail_on;
+    std::string format, graph, output;
+};
+
+int summary(const ReadOptions& options);
+int explainFunction(const ReadOptions& options);
+int show(const ReadOptions& options);
+int exportGraph(const ReadOptions& options);
+int compare(const ReadOptions& options);
+
+}  // namespace unspool::cli

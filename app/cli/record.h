@@ -1,0 +1,16 @@
+// `unspool record`: runs the program, outlives it, and seals what it wrote.
+#pragma once
+
+#include "app/cli/command_line.h"
+
+namespace unspool::cli {
+
+struct RecordOptions {
+    std::string output = "run.unspool";
+    std::string engine = "dynamo";
+    std::vector<std::string> program;  // a script, `-m` and a module, or `--` and a command; then its arguments
+};
+
+int record(const RecordOptions& options, const Installation& installation);
+
+}  // namespace unspool::cli

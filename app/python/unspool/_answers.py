@@ -1,0 +1,107 @@
+"""What the reading functions return: the JSON of the matching command, whose fields are attributes too.
+
+The subclasses name the main fields for type checkers. The JSON Schemas list them all.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any, TypeVar
+
+
+class Answer(dict[str, Any]):
+    """A dict whose keys can also be read as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class Problem(Answer):
+    kind: str
+    cause: str
+    function: str
+    file: str | None
+    line: int | None
+    step: int | None
+    count: int
+    message: str
+    summary: str
+    advice: str | None
+
+
+class Summary(Answer):
+    engine: str
+    torch: str
+    python: str
+    complete: bool
+    steps: int
+    graphs: int
+    problems: list[Problem]
+    hazards: list[Problem]
+
+
+class Verdict(Answer):
+    function: str
+    outcome: str
+    cause: str
+    rule: Answer | None
+    at: Answer | None
+    step: int | None
+    persists: bool
+    summary: str
+
+
+class Why(Answer):
+    verdicts: list[Verdict]
+    near: list[str]
+
+
+class Value(Answer):
+    id: int
+    text: str
+    kind: str
+    type: str | None
+    tracker: str
+    source: str | None
+    origin: int | None
+
+
+class Cell(Value):
+    empty: bool
+    existed_before: bool | None
+    owner: str | None
+    shared_by: list[str]
+
+
+class Frame(Answer):
+    function: str
+    file: str
+    line: int
+    opname: str
+    stack: list[Value]
+    locals: dict[str, Value]
+    cells: dict[str, Cell]
+
+
+class Moment(Answer):
+    step: int
+    frames: list[Frame]
+    suspended: list[Frame]
+
+
+class Diff(Answer):
+    same: bool
+    gone: list[Problem]
+    new: list[Problem]
+    verdicts: list[Answer]
+    parting: Answer | None
+
+
+_Kind = TypeVar("_Kind", bound=Answer)
+
+
+def parse(kind: type[_Kind], text: str) -> _Kind:
+    return kind(json.loads(text, object_hook=Answer))

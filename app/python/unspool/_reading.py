@@ -1,0 +1,86 @@
+"""Reads recordings. Nothing here needs PyTorch."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Literal, overload
+
+from unspool import _native
+from unspool._answers import Diff, Moment, Summary, Why, parse
+
+Format = Literal["py", "dot", "svg", "json"]
+Step = int | Literal["failure"]
+AnyPath = str | os.PathLike[str]
+
+
+class Graph:
+    """A graph that reached a backend, or the partial graph at a step."""
+
+    def __init__(self, recording: _native.Recording, number: int | None, step: int | None) -> None:
+        self._recording = recording
+        self.number = number
+        self.step = step
+
+    @overload
+    def export(self, format: Format = "py") -> str: ...
+    @overload
+    def export(self, format: Format | None = None, *, path: AnyPath) -> None: ...
+    def export(self, format: Format | None = None, *, path: AnyPath | None = None) -> str | None:
+        """Gives the graph as text, or writes it to `path`, whose extension is then the default format."""
+        which = self.number or 0, str(self.step or "")
+        if path is None:
+            return self._recording.export_text(*which, format or "py")
+        self._recording.export_file(*which, format or "", path)
+        return None
+
+    def __repr__(self) -> str:
+        return f"<unspool.Graph {self.number}>" if self.number else f"<unspool.Graph at step {self.step}>"
+
+
+class Recording:
+    """An open recording. One that is still being written is seen as far as it had come when opened."""
+
+    def __init__(self, path: AnyPath) -> None:
+        self.path = Path(path)
+        self._native = _native.Recording(path)
+        self.graphs = [Graph(self._native, number + 1, None) for number in range(self._native.graph_count())]
+
+    def summary(self) -> Summary:
+        """The recording's facts, and its problems, worst first."""
+        return parse(Summary, self._native.summary())
+
+    def why(self, name: str) -> Why:
+        """The verdicts on a function, given by name, qualified name or "file:line"."""
+        return parse(Why, self._native.why(name))
+
+    def at(self, step: Step) -> Moment:
+        """The frames, innermost first, as a step finds them."""
+        return parse(Moment, self._native.show(str(step)))
+
+    def graph_at(self, step: Step) -> Graph:
+        """The graph as it stood at a step. Its outputs are the tensors then alive."""
+        return Graph(self._native, None, self.at(step).step)
+
+    def export_all(self, folder: AnyPath, format: Format = "py") -> list[Path]:
+        """Writes every graph into a folder, or none if one is refused."""
+        return self._native.export_all(format, folder)
+
+    def __repr__(self) -> str:
+        return f"<unspool.Recording {str(self.path)!r}>"
+
+
+def open(path: AnyPath) -> Recording:
+    """Opens a recording. Raises `unspool.Error` for any other file."""
+    return Recording(path)
+
+
+def diff(a: Recording | AnyPath, b: Recording | AnyPath) -> Diff:
+    """What changed from one recording to another."""
+    before, after = (each if isinstance(each, Recording) else Recording(each) for each in (a, b))
+    return parse(Diff, before._native.diff(after._native))
+
+
+def summarise_job(folder: AnyPath) -> Summary:
+    """The merged problems of the recordings in a folder."""
+    return parse(Summary, _native.job_summary(folder))

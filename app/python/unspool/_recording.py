@@ -1,0 +1,30 @@
+"""Records the traces of this process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+from unspool import _native
+from unspool._boot.unspool_import_watch import ImportWatch
+
+
+def python_version() -> str:
+    return sys.version.split()[0]
+
+
+def attach(recorder: _native.Recorder) -> None:
+    recorder.attach(str(sys.modules["torch"].__version__))
+
+
+@contextlib.contextmanager
+def record(path: str | os.PathLike[str] = "run.unspool") -> Iterator[None]:
+    """Records every trace inside the block, on any thread.
+
+    What was compiled before the block is not traced again: call `torch.compiler.reset()` first to see it.
+    """
+    recorder = _native.Recorder(path, None, python_version())
+    with contextlib.closing(recorder), contextlib.closing(ImportWatch("torch._dynamo", lambda: attach(recorder))):
+        yield

@@ -1,0 +1,128 @@
+#include "engine/capture/tensor.h"
+
+#include <map>
+
+#include "engine/capture/literal.h"
+#include "recorder/format/limits.h"
+
+namespace unspool::capture {
+
+using namespace python;
+
+namespace {
+
+/// Enters one of torch._C's guards, so that the user's modes never see unspool's questions.
+class Shield {
+public:
+    explicit Shield(Handle name) : guard_(call(peek(imported("torch._C"), name))) {
+        call(attribute(guard_, "__enter__"_py));
+    }
+    Shield(const Shield&) = delete;
+    Shield& operator=(const Shield&) = delete;
+    ~Shield() {
+        if (!guard_) return;
+        own(PyObject_CallMethodObjArgs(guard_.ptr(), ("__exit__"_py).ptr(), Py_None, Py_None, Py_None, nullptr));
+        PyErr_Clear();
+    }
+
+private:
+    Object guard_;
+};
+
+PyTypeObject* tensorBase() {
+    static PyObject* base = nullptr;
+    if (base == nullptr) base = peek(imported("torch._C"), "TensorBase"_py).release().ptr();
+    return reinterpret_cast<PyTypeObject*>(base);
+}
+
+/// A property or bound method as the C base class defines it, whatever a subclass puts in its place.
+Object baseAttribute(Handle tensor, Handle name) {
+    PyObject* descriptor = _PyType_Lookup(tensorBase(), name.ptr());
+    if (descriptor == nullptr) return {};
+    return attempt(Py_TYPE(descriptor)->tp_descr_get(descriptor, tensor.ptr(), nullptr));
+}
+
+bool isPlain(Handle tensor) {
+    const auto type = typeName(tensor);
+    return type == "FakeTensor" || type == "Tensor" || type == "Parameter";
+}
+
+std::vector<Number> readNumbers(Handle tuple) {
+    std::vector<Number> numbers;
+    for (PyObject* each : items(tuple)) numbers.push_back(readNumber(each));
+    return numbers;
+}
+
+std::string withoutTorch(Handle constant) {
+    const auto name = describe(constant);
+    return name.starts_with("torch.") ? name.substr(name.find('.') + 1) : name;
+}
+
+std::string shortDtype(const std::string& dtype) {
+    static const std::map<std::string_view, std::string_view> stems{
+        {"float", "f"}, {"bfloat", "bf"}, {"int", "i"}, {"uint", "u"}, {"complex", "c"}};
+    const auto digits = std::min(dtype.find_first_of("0123456789"), dtype.size());
+    const auto stem = stems.find(std::string_view(dtype).substr(0, digits));
+    return stem == stems.end() ? dtype : std::string(stem->second) + dtype.substr(digits);
+}
+
+}  // namespace
+
+std::string TensorFacts::brief() const {
+    if (!shape) return (type.empty() ? shortDtype(dtype) + " tensor" : type) + ", shape unknown";
+    std::string out = shortDtype(dtype) + "[";
+    for (const auto& size : *shape) out += (out.back() == '[' ? "" : ", ") + size.text;
+    return out + "] " + device;
+}
+
+bool isTensor(Handle object) {
+    return object && tensorBase() != nullptr && PyObject_TypeCheck(object.ptr(), tensorBase());
+}
+
+bool isSymbolic(Handle object) {
+    const auto type = typeName(object);
+    return type == "SymInt" || type == "SymFloat" || type == "SymBool";
+}
+
+Number readNumber(Handle number) {
+    if (!isSymbolic(number)) return {describe(number), false, false, {}};
+    const auto node = peek(number, "node"_py);
+    const auto expression = peek(node, "_expr"_py);
+    const auto hint = peek(node, "_hint"_py);
+    Number read{text(peek(expression, "name"_py)), true, inherits(expression, "Symbol"), {}};
+    if (!read.is_symbol) read.text = expression ? text(attempt(PyObject_Str(expression.ptr()))) : "?";
+    if (present(hint) && isLiteral(hint)) read.hint = describe(hint);
+    return read;
+}
+
+TensorFacts readTensor(Handle tensor, bool with_stride) {
+    TensorFacts facts;
+    const Shield shield("DisableTorchFunction"_py);
+    facts.dtype = withoutTorch(baseAttribute(tensor, "dtype"_py));
+    if (!isPlain(tensor)) {
+        facts.type = typeName(tensor);
+        return facts;
+    }
+    auto device = peek(tensor, "_fake_device"_py);
+    if (!device) device = peek(tensor, "fake_device"_py);
+    if (!device) device = baseAttribute(tensor, "device"_py);
+    if (typeName(device) == "torch.device") facts.device = text(attempt(PyObject_Str(device.ptr())));
+    if (const auto shape = baseAttribute(tensor, "shape"_py)) facts.shape = readNumbers(shape);
+    if (with_stride) {
+        facts.layout = withoutTorch(baseAttribute(tensor, "layout"_py));
+        facts.requires_grad = isTrue(baseAttribute(tensor, "requires_grad"_py));
+        if (facts.layout == "strided") facts.stride = readNumbers(call(baseAttribute(tensor, "stride"_py)));
+    }
+    return facts;
+}
+
+Object tensorData(Handle tensor) {
+    if (typeName(tensor) != "Tensor") return {};
+    const Shield functions("DisableTorchFunction"_py);
+    const Shield dispatch("_DisableTorchDispatch"_py);
+    const auto count = integer(call(baseAttribute(tensor, "numel"_py)));
+    if (!count || static_cast<std::size_t>(*count) > limits::constant_items) return {};
+    return call(baseAttribute(tensor, "tolist"_py));
+}
+
+}  // namespace unspool::capture

@@ -1,0 +1,76 @@
+// One compile of one frame: its attempts, and the verdict and problems that it ends in.
+#pragma once
+
+#include <memory>
+
+#include "engine/dynamo/attempt.h"
+#include "engine/dynamo/guards.h"
+
+namespace unspool::dynamo {
+
+/// What became of a frame, as the caller of the compile saw it.
+struct Aftermath {
+    bool raised = false;  // the program got an exception
+    bool persists = true;
+    bool recursive = false;
+    TrailId trail{};
+};
+
+class Compile {
+public:
+    Compile(Context& context, python::Handle code, std::string label);
+
+    CompileId id() const { return row_.id; }
+    CodeId code() const { return row_.code; }
+    const std::string& label() const { return row_.label; }
+    /// The attempt in progress, if the tracer is running.
+    Attempt* attempt() { return attempt_.get(); }
+    Guards& guards() { return guards_; }
+
+    /// Around the root tracer's run.
+    void watchAttempt(python::Call& call);
+    /// The tracer is ending the graph, for this GraphCompileReason.
+    void graphEnding(python::Handle reason);
+    /// These are PyTorch's reasons why the guards of `earlier`, and of any before it, did not hold.
+    void recompiling(python::Handle reasons, python::Handle frame, const Compile* earlier);
+    /// A ShapeEnv replaced a symbol by a number.
+    void specialised(python::Handle shape_env, python::Handle symbol, python::Handle number);
+    bool owns(python::Handle shape_env) const { return shape_env_.saw(shape_env); }
+
+    /// Tracing is over, with this exception or none.
+    void end(python::Handle exception);
+    /// Stores the verdict and the problems.
+    void conclude(const Aftermath& aftermath);
+    /// An export checks its constraints after the compile has ended.
+    void failLate(python::Handle exception);
+
+private:
+    struct Specialisation {
+        std::string symbol, source;
+        Site site;
+    };
+
+    void endAttempt(python::Handle exception);
+    ProblemRow problem(ProblemKind kind, Cause cause) const;
+    void blameSpecialisation(Stop& stop);
+    void storeVerdict(Outcome outcome, Cause cause, const Aftermath& aftermath, const ProblemRow* problem);
+
+    Context& context_;
+    capture::Code& code_;
+    CompileRow row_;
+    std::unique_ptr<Attempt> attempt_;
+    int attempts_ = 0;
+    Guards guards_;
+    python::Object instructions_;  // Dynamo rewrites this list into the code that it generates
+    python::Witness shape_env_;
+    Site last_site_;
+    VerdictId verdict_{};
+
+    std::optional<Stop> stop_;
+    enum class Ending : std::uint8_t { whole, resumed, rest_skipped, skipped, threw } ending_ = Ending::whole;
+    std::optional<ProblemRow> recompile_;
+    std::vector<Specialisation> specialisations_;
+    std::string constrained_symbols_;
+};
+
+}  // namespace unspool::dynamo

@@ -1,0 +1,155 @@
+#include "engine/dynamo/engine.h"
+
+#include <list>
+#include <set>
+
+#include "engine/dynamo/watcher.h"
+#include "recorder/format/log.h"
+#include "recorder/format/text.h"
+
+namespace unspool::dynamo {
+
+using namespace python;
+
+namespace {
+
+/// A place in PyTorch to hook. All differences between versions in where things are stand in this table.
+struct Point {
+    /// "module:Class.method" or "module:function". Of several, split by "|", the first that exists is used.
+    std::string_view places;
+    void (Watcher::*watch)(Call&);
+    /// What the user goes without if none exists. Empty if only some versions have or need it.
+    std::string_view gives;
+    bool opens = false;
+};
+
+constexpr std::array points{
+    Point{"_dynamo.convert_frame:CatchErrorsWrapper.__call__", &Watcher::frameOffered, "verdicts on skipped frames",
+          true},
+    Point{"_dynamo.convert_frame:_compile", &Watcher::compiling, "errors raised outside the tracer", true},
+    Point{"_dynamo.convert_frame:compile_frame", &Watcher::compiling, {}, true},
+    Point{"_dynamo.convert_frame:has_tensor_in_frame", &Watcher::tensorsSought, "which frames held no tensor"},
+    Point{"_dynamo.convert_frame:get_and_maybe_log_recompilation_reasons|"
+          "_dynamo.convert_frame:get_and_maybe_log_recompilation_reason",
+          &Watcher::recompileExplained, "recompiles"},
+    Point{"_dynamo.trace_rules:check_verbose", &Watcher::rulesAsked, "rule trails"},
+    Point{"_dynamo.symbolic_convert:InstructionTranslatorBase.run", &Watcher::running, "frames and steps", true},
+    Point{"_dynamo.symbolic_convert:InstructionTranslatorBase.step", &Watcher::stepping, "steps"},
+    Point{"_dynamo.symbolic_convert:InstructionTranslatorBase.exception_handler", &Watcher::unwinding,
+          "exceptions as they unwind"},
+    Point{"_dynamo.symbolic_convert:InstructionTranslatorBase.call_function", &Watcher::calling,
+          "verdicts on calls that are not inlined"},
+    Point{"_dynamo.symbolic_convert:InliningInstructionTranslator.build_inline_tracer|"
+          "_dynamo.symbolic_convert:InliningInstructionTranslator.inline_call_",
+          &Watcher::inlining, "inline decisions and bound arguments"},
+    Point{"_dynamo.symbolic_convert:InstructionTranslator.replace_tos_if_return_is_generator",
+          &Watcher::generatorReturned,
+          {}},
+    Point{"_dynamo.variables.functions:LocalGeneratorObjectVariable.reconstruct", &Watcher::generatorRebuilt, {}},
+    Point{"_dynamo.variables.lazy:LazyCache.realize", &Watcher::realising, "when lazy values are realised"},
+    Point{"_dynamo.variables.lazy:ComputedLazyCache.realize", &Watcher::realising, {}},
+    Point{"_dynamo.exc:Unsupported.__init__", &Watcher::breakMade, "the causes of graph breaks"},
+    Point{"_dynamo.exc:UserError.__init__", &Watcher::breakMade, {}},
+    Point{"_dynamo.exc:StepUnsupported.__init__", &Watcher::breakMade, {}},
+    Point{"_dynamo.side_effects:SideEffects.mutation", &Watcher::mutating, "changes to containers"},
+    Point{"_dynamo.side_effects:SideEffects.store_attr", &Watcher::attributeStored,
+          "writes to cells, attributes and globals"},
+    Point{"_dynamo.output_graph:SubgraphTracer.create_node", &Watcher::nodeMade, "the step of each graph node"},
+    Point{"_dynamo.output_graph:SubgraphTracer.remove_node", &Watcher::nodeRemoved, "when graph nodes are removed"},
+    Point{"_dynamo.output_graph:OutputGraph.compile_subgraph", &Watcher::graphEnding, "graph breaks"},
+    Point{"_dynamo.output_graph:OutputGraph.call_user_compiler", &Watcher::backendCalled, "finished graphs"},
+    Point{"_dynamo.output_graph:is_noop_graph", &Watcher::emptyGraphTested, {}},
+    Point{"_guards:GuardsSet.add", &Watcher::guardAdded, "the step of each guard"},
+    Point{"_dynamo.guards:CheckFunctionManager.__init__", &Watcher::guardsBuilt, "guards"},
+    Point{"fx.experimental.symbolic_shapes:ShapeEnv._set_replacement", &Watcher::symbolReplaced,
+          "where sizes were specialised"},
+    Point{"fx.experimental.symbolic_shapes:ShapeEnv.produce_guards_verbose|fx.experimental.symbolic_shapes:ShapeEnv."
+          "produce_guards",
+          &Watcher::constraintsChecked, "an export's violated constraints"},
+};
+
+constexpr std::string_view recursive_disable = "_dynamo.eval_frame:DisableContext.__call__";
+constexpr std::string_view plain_disable =
+    "_dynamo.decorators:get_nonrecursive_disable_wrapper|_dynamo.decorators:skip";
+
+Object named(std::string_view name) {
+    return own(PyUnicode_InternFromString(std::string(name).c_str()));
+}
+
+/// The owner and name of the first place that exists.
+std::optional<std::pair<Object, Object>> locate(std::string_view places) {
+    for (const auto place : split(places, '|')) {
+        const auto colon = place.find(':');
+        const auto path = split(place.substr(colon + 1), '.');
+        auto owner = imported(("torch." + std::string(place.substr(0, colon))).c_str());
+        if (path.size() > 1) owner = peek(owner, named(path.front()));
+        if (Hook::fits(owner, named(path.back()))) return std::pair(owner, named(path.back()));
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+struct Engine::State {
+    std::function<std::shared_ptr<Sink>()> open;
+    std::shared_ptr<Disables> disables = std::make_shared<Disables>();
+    std::shared_ptr<Watcher> watcher;
+    std::list<Hook> hooks;
+    std::vector<std::string_view> gaps;
+    bool gave_up = false;
+
+    void start() {
+        auto sink = open();
+        for (const auto gap : gaps) sink->append(MetaRow{"gap:" + std::string(gap), {}});
+        watcher = std::make_shared<Watcher>(std::move(sink), disables);
+    }
+
+    void report(const std::string& fault) {
+        if (watcher) return watcher->ledger().sink().fail(fault);
+        gave_up = true;
+        tellUser(fault + ". The program goes on unrecorded.");
+    }
+};
+
+Engine::Engine(std::function<std::shared_ptr<Sink>()> open) : state_(std::make_shared<State>()) {
+    state_->open = std::move(open);
+}
+
+void Engine::attach() {
+    if (!state_->hooks.empty()) return;
+    const auto hook = [&](std::string_view places, std::string_view gives, Hook::Watch watch) {
+        if (const auto place = locate(places)) {
+            state_->hooks.emplace_back(place->first, place->second, std::move(watch),
+                                       [state = state_](const std::string& fault) { state->report(fault); });
+        } else {
+            logDebug("no hook at " + std::string(places));
+            if (!gives.empty()) state_->gaps.push_back(gives);
+        }
+    };
+    for (const auto& point : points) {
+        hook(point.places, point.gives, [state = state_, &point](Call& call) {
+            if (!state->watcher && point.opens && !state->gave_up) state->start();
+            const auto watcher = state->watcher;
+            if (watcher && !watcher->ledger().sink().failed()) ((*watcher).*point.watch)(call);
+        });
+    }
+    constexpr std::string_view disable_sites = "where disable was applied";
+    hook(recursive_disable, disable_sites,
+         [disables = state_->disables](Call& call) { disables->applied(call.argument(1), true); });
+    hook(plain_disable, disable_sites,
+         [disables = state_->disables](Call& call) { disables->applied(call.argument(0), false); });
+}
+
+// The parent's watcher is leaked: it may be in the middle of a trace, on a thread that the child does not have.
+void Engine::forgetRecording() {
+    static auto& inherited = *new std::vector<std::shared_ptr<Watcher>>;
+    inherited.push_back(std::move(state_->watcher));
+    state_->gave_up = false;
+}
+
+Engine::~Engine() {
+    state_->hooks.clear();
+    if (state_->watcher) state_->watcher->ledger().storeCounts();
+}
+
+}  // namespace unspool::dynamo

@@ -1,0 +1,31 @@
+// The `dynamo` engine: watches the TorchDynamo that the program has imported.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "recorder/format/sink.h"
+
+namespace unspool::dynamo {
+
+/// All methods need the GIL.
+class Engine {
+public:
+    /// `open` is called when Dynamo is first offered a frame, so a process that traces nothing leaves no file.
+    explicit Engine(std::function<std::shared_ptr<Sink>()> open);
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+    /// Takes the hooks out.
+    ~Engine();
+
+    /// Puts the hooks in. torch._dynamo must have been imported.
+    void attach();
+    /// In a forked child: the next trace calls `open` again.
+    void forgetRecording();
+
+private:
+    struct State;
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace unspool::dynamo

@@ -1,0 +1,214 @@
+#include "engine/dynamo/graphs.h"
+
+#include "engine/capture/encoding.h"
+#include "engine/capture/literal.h"
+#include "recorder/format/text.h"
+
+namespace unspool::dynamo {
+
+using namespace python;
+
+namespace {
+
+Handle metaOf(Handle node, Handle key) {
+    return entry(peek(node, "meta"_py), key);
+}
+
+Object nodesOf(Handle graph) {
+    const auto nodes = attribute(graph, "nodes"_py);
+    return nodes ? attempt(PySequence_List(nodes.ptr())) : Object();
+}
+
+/// Follows a dotted target through a module's own tables, or from a dict of top-level names.
+Object lookUp(Handle root, const std::string& target) {
+    auto found = hold(root);
+    for (const auto piece : split(target, '.')) {
+        const auto key = own(PyUnicode_FromStringAndSize(piece.data(), static_cast<Py_ssize_t>(piece.size())));
+        auto next = hold(entry(found, key));
+        for (const Handle table : {"_modules"_py, "_parameters"_py, "_buffers"_py}) {
+            if (!next) next = hold(entry(peek(found, table), key));
+        }
+        found = next ? next : peek(found, key);
+    }
+    return found;
+}
+
+std::string autocastState() {
+    const auto torch = imported("torch");
+    std::string state;
+    for (const Handle device : {"cpu"_py, "cuda"_py}) {
+        if (!isTrue(call(peek(torch, "is_autocast_enabled"_py), device))) continue;
+        const auto dtype = capture::describe(call(peek(torch, "get_autocast_dtype"_py), device));
+        state += (state.empty() ? "" : ",") + text(device) + ":" + dtype.substr(dtype.find('.') + 1);
+    }
+    return state;
+}
+
+}  // namespace
+
+Graphs::Graphs(capture::Ledger& ledger, Sources& sources, AttemptId attempt, Handle output)
+    : ledger_(ledger),
+      sources_(sources),
+      attempt_(attempt),
+      output_(hold(output)),
+      root_graph_(attribute(output, "graph"_py)) {
+    const Handle graph = root_graph_;
+    if (!graph) return;
+    root_ = ledger_.next<GraphId>();
+    const bool grad_enabled = isTrue(call(peek(imported("torch"), "is_grad_enabled"_py)));
+    ledger_.append(graphs_.add(graph, {root_, attempt_, false, 0, {}, grad_enabled, autocastState()}));
+    const auto inputs = nodesOf(graph);  // an export makes its inputs before its first step
+    for (PyObject* each : items(inputs)) node(each);
+}
+
+Handle Graphs::exampleOf(Handle node) {
+    const auto example = metaOf(node, "example_value"_py);
+    return example ? example : metaOf(node, "val"_py);
+}
+
+GraphRow& Graphs::graph(Handle graph) {
+    if (auto* known = graphs_.find(graph)) return *known;
+    auto& row = graphs_.add(graph, {ledger_.next<GraphId>(), attempt_, true, 0, {}, true, {}});
+    ledger_.append(row);
+    return row;
+}
+
+Graphs::Node& Graphs::node(Handle node) {
+    if (auto* known = nodes_.find(node)) return *known;
+    Node made;
+    made.described.id = made.row.id = ledger_.next<NodeId>();
+    made.row.graph = graph(peek(node, "graph"_py)).id;
+    made.row.op = fromWord<NodeOp>(text(peek(node, "op"_py))).value_or(NodeOp::call_function);
+    made.row.after = ledger_.lastStep();
+    waiting_.push_back(hold(node));
+    if (made.row.op == NodeOp::get_attr || made.row.op == NodeOp::call_module) references_.push_back(hold(node));
+    if (made.row.op != NodeOp::placeholder && made.row.op != NodeOp::get_attr) ++operations_;
+    return nodes_.add(node, std::move(made));
+}
+
+void Graphs::nodeMade(Handle made, StepId step) {
+    node(made).row.step = step;
+}
+
+void Graphs::nodeRemoved(Handle removed) {
+    auto* known = nodes_.find(removed);
+    if (known == nullptr) return;
+    store(removed, *known);
+    known->row.removed = ledger_.lastStep();
+    ledger_.append(known->row);
+}
+
+std::string Graphs::argumentsOf(Handle fx_node) {
+    const capture::NodeLookup lookup = [&](Handle argument) {
+        return peek(argument, "graph"_py) ? describe(argument).id : NodeId{};
+    };
+    return capture::encodeArguments(peek(fx_node, "_args"_py), peek(fx_node, "_kwargs"_py), lookup);
+}
+
+void Graphs::store(Handle fx_node, Node& known) {
+    if (std::exchange(known.stored, true)) return;
+    auto& row = known.row;
+    const auto target = peek(fx_node, "target"_py);
+    const auto* target_id = targets_.find(target);
+    row.target = target_id != nullptr ? *target_id : targets_.add(target, ledger_.text(capture::encodeTarget(target)));
+    row.name = text(peek(fx_node, "name"_py));
+    row.arguments = argumentsOf(fx_node);
+    row.source = sources_.idOf(peek(metaOf(fx_node, "grapharg"_py), "source"_py));
+
+    if (const auto example = hold(exampleOf(fx_node))) {
+        std::vector<std::string> symbols;
+        row.result = ledger_.text(capture::encodeResult(example, symbols));
+        for (const auto& symbol : symbols) {
+            if (symbols_.emplace(symbol, row.step).second)
+                ledger_.append(SymbolRow{attempt_, symbol, row.step, {}, {}, {}});
+        }
+        known.described.brief =
+            capture::isSymbolic(example) ? capture::readNumber(example).text : capture::describe(example);
+        const auto arguments = peek(fx_node, "_args"_py);
+        auto* first = items(arguments).empty() ? nullptr : nodes_.find(items(arguments)[0]);
+        if (first != nullptr && exampleOf(items(arguments)[0]).is(example) &&
+            first->described.brief != known.described.brief) {
+            first->described.brief = known.described.brief;
+            reshaped_.push_back(example);
+        }
+    }
+    ledger_.append(row);
+}
+
+void Graphs::storeWaiting() {
+    for (const auto& each : std::exchange(waiting_, {})) store(each, *nodes_.find(each));
+}
+
+const Graphs::Described& Graphs::describe(Handle fx_node) {
+    auto& known = node(fx_node);
+    store(fx_node, known);
+    return known.described;
+}
+
+void Graphs::storeAttribute(Handle fx_node, Handle value) {
+    const auto target = peek(fx_node, "target"_py);
+    const auto source = entry(peek(output_, "param_name_to_source"_py), target);
+    const bool constant = text(target).starts_with("_tensor_constant") || inherits(source, "ConstantSource");
+    const capture::GraphLookup subgraph = [&](Handle module) { return storeMembers(module); };
+    ledger_.append(AttributeRow{describe(fx_node).id, {capture::encodeAttribute(value, constant, subgraph)}});
+}
+
+GraphId Graphs::storeMembers(Handle graph_module) {
+    const auto fx_graph = peek(graph_module, "_graph"_py);
+    auto& row = graph(fx_graph);
+    if (given(row.finished)) return row.id;
+    row.finished = ledger_.lastStep();
+    const auto nodes = nodesOf(fx_graph);
+    int position = 0;
+    for (PyObject* each : items(nodes)) {
+        auto& known = node(each);
+        const bool is_new = !known.stored;
+        store(each, known);
+        MemberRow member{row.id, ++position, known.row.id, text(peek(each, "name"_py)), {}};
+        if (member.name == known.row.name) member.name.clear();
+        if (!is_new) member.arguments = argumentsOf(each);
+        if (member.arguments == known.row.arguments) member.arguments.clear();
+        ledger_.append(member);
+        if (known.row.op == NodeOp::get_attr || known.row.op == NodeOp::call_module) {
+            const auto target = peek(each, "target"_py);
+            storeAttribute(each, lookUp(graph_module, text(target)));
+        }
+    }
+    ledger_.append(row);
+    return row.id;
+}
+
+void Graphs::finish(Handle graph_module) {
+    const auto fx_graph = peek(graph_module, "_graph"_py);
+    if (!fx_graph) return;
+    storeNewNodes();
+    storeMembers(graph_module);
+    finished_ = true;
+    auto& row = graph(fx_graph);
+    if (row.number == 0) row.number = ledger_.nextGraphNumber();
+    ledger_.append(row);
+}
+
+void Graphs::withdraw() {
+    auto* row = graphs_.find(root_graph_);
+    if (row == nullptr || row->number == 0 || !ledger_.takeBackGraphNumber(row->number)) return;
+    row->number = 0;
+    ledger_.append(*row);
+}
+
+void Graphs::close() {
+    storeNewNodes();
+    if (finished_) return;
+    const auto modules = peek(output_, "nn_modules"_py);
+    for (const auto& each : std::exchange(references_, {})) {
+        const auto target = peek(each, "target"_py);
+        if (const auto value = lookUp(modules, text(target))) storeAttribute(each, value);
+    }
+}
+
+StepId Graphs::stepOf(const std::string& symbol) const {
+    const auto found = symbols_.find(symbol);
+    return found == symbols_.end() ? StepId{} : found->second;
+}
+
+}  // namespace unspool::dynamo

@@ -1,0 +1,261 @@
+#include "engine/dynamo/watcher.h"
+
+#include "engine/dynamo/exceptions.h"
+
+namespace unspool::dynamo {
+
+using namespace python;
+
+namespace {
+
+template <class T>
+class Replaced {
+public:
+    Replaced(T& place, T value) : place_(place), before_(std::exchange(place, std::move(value))) {}
+    Replaced(const Replaced&) = delete;
+    Replaced& operator=(const Replaced&) = delete;
+    ~Replaced() { place_ = std::move(before_); }
+
+private:
+    T& place_;
+    T before_;
+};
+
+/// The exception of the traced program that is on its way up.
+Object programException(Handle tracer) {
+    const auto stack = peek(tracer, "exn_vt_stack"_py);
+    return items(stack).empty() ? peek(stack, "_current_exception"_py) : hold(items(stack).back());
+}
+
+std::string compileLabel(const Call& call) {
+    auto id = hold(call.argumentOf("CompileId"));
+    if (!id)
+        id = python::call(attribute(peek(imported("torch._guards"), "CompileContext"_py), "current_compile_id"_py));
+    return present(id) ? text(python::attempt(PyObject_Str(id.ptr()))) : "";
+}
+
+}  // namespace
+
+Watcher::Thread& Watcher::thread() {
+    const auto id = PyThread_get_thread_ident();
+    if (recent_.second == nullptr || recent_.first != id) recent_ = {id, &threads_[id]};
+    return *recent_.second;
+}
+
+Attempt* Watcher::attempt() {
+    const auto& compile = thread().compile;
+    return compile ? compile->attempt() : nullptr;
+}
+
+void Watcher::frameOffered(Call& call) {
+    auto& here = thread();
+    Offer offer;
+    offer.frame = hold(call.argument(1));
+    offer.code = attribute(offer.frame, "f_code"_py);
+    {
+        const Replaced offering(here.offer, &offer);
+        const Replaced<std::shared_ptr<Compile>> outside(here.compile, nullptr);
+        call.proceed();
+    }
+    if (offer.compile) {
+        offer.compile->conclude(offer.aftermath(context_, call));
+    } else {
+        offer.storeRefusal(context_, call);
+    }
+}
+
+void Watcher::rulesAsked(Call& call) {
+    call.proceed();
+    if (!call.result()) return;
+    RuleAnswer answer{isTrue(peek(call.result(), "skipped"_py)), text(peek(call.result(), "reason"_py))};
+    if (auto* offer = thread().offer; offer != nullptr && !offer->rule && offer->code.is(call.argument(0))) {
+        offer->rule = std::move(answer);
+    } else if (auto* current = attempt()) {
+        current->calls.ruleAnswered(std::move(answer));
+    }
+}
+
+void Watcher::tensorsSought(Call& call) {
+    call.proceed();
+    if (auto* offer = thread().offer; offer != nullptr && call.result()) offer->has_tensor = isTrue(call.result());
+}
+
+template <class Trace>
+void Watcher::compile(Call& call, Handle code, const Trace& trace) {
+    auto& here = thread();
+    const auto made = std::make_shared<Compile>(context_, code, compileLabel(call));
+    const bool offered = here.offer != nullptr && !here.offer->compile && here.offer->code.is(code);
+    if (offered) here.offer->compile = made;
+    {
+        const Replaced compiling(here.compile, made);
+        trace(*made);
+    }
+    made->end(call.exception());
+    if (!offered) made->conclude({static_cast<bool>(call.exception()), false, false, {}});
+    if (!call.exception()) latest_[made->code()] = made;
+    here.last = made;
+}
+
+// One compile passes through several of the hooked entry points. The outermost opens it.
+void Watcher::compiling(Call& call) {
+    if (const auto& open = thread().compile; open && open->attempt() == nullptr) return;
+    compile(call, call.argument(0, "code"_py), [&](Compile&) { call.proceed(); });
+}
+
+void Watcher::recompileExplained(Call& call) {
+    call.proceed();
+    const auto& compile = thread().compile;
+    if (!compile || compile->attempt() != nullptr) return;
+    const auto earlier = latest_.find(compile->code());
+    compile->recompiling(call.result(), call.argument(1, "frame"_py),
+                         earlier == latest_.end() ? nullptr : earlier->second.get());
+}
+
+void Watcher::running(Call& call) {
+    const auto tracer = call.argument(0);
+    auto* current = attempt();
+    if (inherits(tracer, "InstructionTranslator")) {
+        if (const auto open = thread().compile; open && current == nullptr) return open->watchAttempt(call);
+        return compile(call, peek(tracer, "f_code"_py), [&](Compile& made) { made.watchAttempt(call); });
+    }
+    if (current == nullptr) return;
+    current->calls.adopt(tracer);
+    current->frames.beginRun(tracer);
+    call.proceed();
+    const auto verdict =
+        current->frames.endRun(call.exception(), call.exception() ? programException(tracer) : Object());
+    if (call.exception()) current->calls.inliningFailed(verdict, call.exception());
+}
+
+void Watcher::stepping(Call& call) {
+    auto* current = attempt();
+    if (current == nullptr || !current->frames.isRunning(call.argument(0))) return;
+    current->frames.step();
+    call.proceed();
+    if (call.exception()) current->stops.note(call.exception());
+}
+
+void Watcher::unwinding(Call& call) {
+    auto* current = attempt();
+    if (current == nullptr || !current->frames.isRunning(call.argument(0))) return;
+    if (const auto raised = call.argument(1)) current->stops.note(raised);
+    const auto exception = programException(call.argument(0));
+    call.proceed();
+    current->frames.unwind(exception, !call.exception());
+}
+
+void Watcher::calling(Call& call) {
+    if (auto* current = attempt()) current->calls.watchCall(call);
+}
+
+void Watcher::inlining(Call& call) {
+    if (auto* current = attempt()) current->calls.watchInlining(call);
+}
+
+void Watcher::breakMade(Call& call) {
+    if (auto* current = attempt()) current->stops.note(call.argument(0));
+}
+
+void Watcher::mutating(Call& call) {
+    if (auto* current = attempt())
+        current->frames.values().suspect(realised(call.argument(1, "var"_py)), current->frames.depth());
+}
+
+void Watcher::attributeStored(Call& call) {
+    call.proceed();
+    auto* current = attempt();
+    if (current == nullptr || call.exception()) return;
+    const auto item = realised(call.argument(1, "item"_py));
+    const auto name = call.argument(2, "name"_py);
+    const auto value = call.argument(3, "value"_py);
+    if (typeName(item) == "NewGlobalVariable") return current->frames.globalStored(name, value);
+    current->frames.values().attributeStored(item, name, value);
+}
+
+void Watcher::realising(Call& call) {
+    call.proceed();
+    if (auto* current = attempt(); current != nullptr && !call.exception())
+        current->frames.values().lazyRealised(call.argument(0));
+}
+
+void Watcher::generatorRebuilt(Call& /*call*/) {
+    if (auto* current = attempt()) current->calls.generatorEscaped();
+}
+
+void Watcher::generatorReturned(Call& call) {
+    const auto stack = peek(call.argument(0), "stack"_py);
+    if (!items(stack).empty() && classOf(realised(items(stack).back())).kind == ValueKind::generator)
+        generatorRebuilt(call);
+}
+
+void Watcher::nodeMade(Call& call) {
+    call.proceed();
+    if (auto* current = attempt(); current != nullptr && call.result())
+        current->graphs.nodeMade(call.result(), current->frames.currentStep());
+}
+
+void Watcher::nodeRemoved(Call& call) {
+    if (auto* current = attempt()) current->graphs.nodeRemoved(call.argument(1, "node"_py));
+}
+
+void Watcher::graphEnding(Call& call) {
+    if (const auto& compile = thread().compile) compile->graphEnding(call.argumentOf("GraphCompileReason"));
+}
+
+// The backend may change the graph, so it is stored first. Guards that the backend adds belong to this step.
+void Watcher::backendCalled(Call& call) {
+    if (auto* current = attempt()) current->graphs.finish(call.argument(1, "gm"_py));
+}
+
+// PyTorch counts a graph that does nothing as compiled, without calling the backend.
+void Watcher::emptyGraphTested(Call& call) {
+    call.proceed();
+    if (auto* current = attempt(); current != nullptr && isTrue(call.result()))
+        current->graphs.finish(call.argument(0));
+}
+
+void Watcher::guardAdded(Call& call) {
+    const auto& compile = thread().compile;
+    if (!compile) return;
+    // An OrderedSet keeps its members in a dict. Asking that for its size runs no Python code.
+    auto members = peek(call.argument(0), "inner"_py);
+    if (const auto dict = peek(members, "_dict"_py)) members = dict;
+    if (!members || !(PyAnySet_Check(members.ptr()) || PyDict_Check(members.ptr()))) return;
+    const auto before = PyObject_Size(members.ptr());
+    call.proceed();
+    if (PyObject_Size(members.ptr()) == before) return;
+    compile->guards().added(call.argument(1, "guard"_py),
+                            compile->attempt() == nullptr ? Site{} : compile->attempt()->frames.site());
+}
+
+Compile* Watcher::compileOwning(Handle shape_env) {
+    auto& here = thread();
+    if (here.compile) return here.compile.get();
+    return here.last && here.last->owns(shape_env) ? here.last.get() : nullptr;
+}
+
+void Watcher::guardsBuilt(Call& call) {
+    auto output = call.argumentOf("OutputGraphCommon");
+    if (!output) output = call.argumentOf("OutputGraph");
+    call.proceed();
+    if (!output || call.exception()) return;
+    if (auto* compile = compileOwning(attribute(output, "shape_env"_py))) {
+        compile->guards().store(context_.ledger, compile->id(), attribute(output, "guards"_py));
+    }
+}
+
+void Watcher::symbolReplaced(Call& call) {
+    call.proceed();
+    const auto number = call.argument(2, "tgt"_py);
+    if (const auto& compile = thread().compile; compile && !call.exception() && inherits(number, "Number")) {
+        compile->specialised(call.argument(0), call.argument(1, "a"_py), number);
+    }
+}
+
+void Watcher::constraintsChecked(Call& call) {
+    call.proceed();
+    if (thread().compile || !inherits(call.exception(), "ConstraintViolationError")) return;
+    if (auto* compile = compileOwning(call.argument(0))) compile->failLate(call.exception());
+}
+
+}  // namespace unspool::dynamo

@@ -1,0 +1,11 @@
+folder_library(unspool_format format PUBLIC fmt::fmt-header-only)
+target_include_directories(unspool_format SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(unspool_format PRIVATE SPDLOG_FMT_EXTERNAL)
+
+folder_library(unspool_storage storage PUBLIC unspool_format PRIVATE unspool_schemas SQLite::SQLite3 ${ZSTD_LIBRARY})
+folder_library(unspool_writer writer PUBLIC unspool_storage Threads::Threads)
+target_compile_definitions(unspool_writer PUBLIC UNSPOOL_VERSION="${PROJECT_VERSION}")
+folder_library(unspool_replay replay PUBLIC unspool_storage PRIVATE unspool_writer)
+folder_library(unspool_report report PUBLIC unspool_replay PRIVATE nlohmann_json::nlohmann_json)
+folder_library(unspool_export export PUBLIC unspool_replay PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,63 @@
+// The closed sets of a recording. Their words are public: add to them, never rename one.
+#pragma once
+
+#include "recorder/format/words.h"
+
+namespace unspool {
+
+UNSPOOL_WORDS(Outcome, not_seen, compiled, partly_compiled, inlined, in_graph, skipped, failed)
+
+/// Where the tracer asked what to do with a function.
+UNSPOOL_WORDS(Place, frame_entry, inlined_call, wrapped, call)
+
+/// Worst first.
+UNSPOOL_WORDS(ProblemKind, error, skip, break_, recompile, hazard)
+
+// clang-format off
+UNSPOOL_WORDS(Cause,
+    unknown,
+    // A function that was traced.
+    traced, dont_skip_tracing, modelled, torch_operation, allow_in_graph, graph_break,
+    // A frame that was refused at its entry.
+    rule, disabled, generator, no_tensor, recompile_limit, dispatch_mode, dynamo_disabled, already_running,
+    special_method, generated_code,
+    // A frame that was given up after tracing began.
+    break_in_loop, break_in_block, cannot_resume, empty_graph, skip_frame, suppressed_error,
+    // What the tracer could not get past.
+    data_dependent, c_function, explicit_break, binding, user_exception, unsupported, tensor_error, constraint,
+    backend_error, tracer_fault, interrupted,
+    guard_failed,
+    // Hazards.
+    lru_cache, generator_escapes,
+    // Answers about a function that has no verdict. These are never stored.
+    never_offered, no_such_function)
+// clang-format on
+
+UNSPOOL_WORDS(CompileState, running, compiled, skipped, failed, interrupted)
+UNSPOOL_WORDS(AttemptEnding, running, finished, restarted, abandoned)
+UNSPOOL_WORDS(RunEnding, running, returned, yielded, raised, stopped)
+
+UNSPOOL_WORDS(ValueKind, other, constant, tensor, symbol, sequence, mapping, set, object, function, generator, cell,
+              lazy, exception, null)
+UNSPOOL_WORDS(FunctionKind, none, user, nested, method, generator, context_manager, partial, wrapper, skipped, builtin,
+              torch)
+
+UNSPOOL_WORDS(NodeOp, placeholder, get_attr, call_function, call_method, call_module, output)
+UNSPOOL_WORDS(RuleEffect, skip, inline_, in_graph)
+UNSPOOL_WORDS(RuleResult, no_match, matched, not_applicable)
+UNSPOOL_WORDS(BundleKind, guards, bytecode)
+
+/// What a slot's key means, and what it holds. Stored as a number: append only.
+enum class SlotKind : std::int32_t {
+    local,      // of a frame; the key is a name
+    cell,       // of a frame; the key is a name, and the value is a cell
+    version,    // of a value that was realised or changed in place: its newer description
+    contents,   // of a cell
+    length,     // of a container; holds a count, not a value
+    item,       // the key is a position
+    key,        // of a mapping; the key is a position
+    attribute,  // the key is a name; of a root frame, a global that the trace wrote
+    seen,       // an attribute from outside the trace, as the trace read it
+};
+
+}  // namespace unspool

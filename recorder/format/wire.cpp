@@ -1,0 +1,32 @@
+#include "recorder/format/wire.h"
+
+namespace unspool {
+
+Field takeField(std::string_view& bytes) {
+    std::uint64_t head = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        if (bytes.empty() || shift > 63) throw Damaged("a row ends early");
+        const auto byte = static_cast<unsigned char>(bytes.front());
+        bytes.remove_prefix(1);
+        head |= static_cast<std::uint64_t>(byte & 0x7FU) << shift;
+        if (byte < 0x80) break;
+    }
+    const auto type = static_cast<Field::Type>(head & 3U);
+    const std::uint64_t number = head >> 2U;
+    if (type == Field::Type::null || type == Field::Type::integer) return {type, static_cast<std::int64_t>(number), {}};
+    if (number > bytes.size()) throw Damaged("a text ends early");
+    const Field field{type, 0, bytes.substr(0, number)};
+    bytes.remove_prefix(number);
+    return field;
+}
+
+const std::vector<TableShape>& tableShapes() {
+    static const auto shapes = std::apply(
+        [](const auto&... rows) {
+            return std::vector<TableShape>{{rows.table, std::tuple_size_v<decltype(rows.fields())>}...};
+        },
+        Tables{});
+    return shapes;
+}
+
+}  // namespace unspool

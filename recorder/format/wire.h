@@ -1,0 +1,114 @@
+// Rows as bytes, for the ring and for bundles. Each field is a varint of (number << 2 | type), then any text.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "recorder/format/error.h"
+#include "recorder/format/rows.h"
+
+namespace unspool {
+
+/// One column of a row, between its C++ type and its stored form.
+struct Field {
+    enum class Type : std::uint8_t { null, integer, text, packed };
+    Type type = Type::null;
+    std::int64_t integer = 0;
+    std::string_view text;
+};
+
+template <class T>
+Field toField(const T& value) {
+    if constexpr (Id<T>) {
+        return given(value) ? Field{Field::Type::integer, raw(value), {}} : Field{};
+    } else if constexpr (Worded<T>) {
+        return {Field::Type::text, 0, word(value)};
+    } else if constexpr (std::is_same_v<T, Packed>) {
+        return value.text.empty() ? Field{} : Field{Field::Type::packed, 0, value.text};
+    } else if constexpr (std::is_convertible_v<T, std::string_view>) {
+        return {Field::Type::text, 0, value};
+    } else {
+        return {Field::Type::integer, static_cast<std::int64_t>(value), {}};
+    }
+}
+
+/// Numbers are clamped, so that arithmetic on those of a damaged file cannot overflow.
+template <class T>
+void fromField(const Field& field, T& value) {
+    if constexpr (Worded<T>) {
+        const auto known = fromWord<T>(field.text);
+        if (!known) throw Damaged("it holds a word that this format does not have");
+        value = *known;
+    } else if constexpr (std::is_same_v<T, Packed>) {
+        value.text = field.text;
+    } else if constexpr (std::is_same_v<T, std::string>) {
+        value = field.text;
+    } else {
+        constexpr std::int64_t largest = sizeof(T) == 8 ? std::int64_t{1} << 48 : 1 << 28;
+        value = static_cast<T>(field.integer < 0 ? 0 : std::min(field.integer, largest));
+    }
+}
+
+inline constexpr std::size_t longest_varint = 10;
+
+inline char* putField(char* out, const Field& field) {
+    const auto number =
+        field.type == Field::Type::integer ? static_cast<std::uint64_t>(field.integer) : field.text.size();
+    std::uint64_t head = number << 2U | static_cast<std::uint64_t>(field.type);
+    for (; head >= 0x80; head >>= 7U) *out++ = static_cast<char>(head | 0x80U);
+    *out++ = static_cast<char>(head);
+    return out + field.text.copy(out, field.text.size());
+}
+
+template <class Row>
+auto toFields(const Row& row) {
+    return std::apply([](const auto&... members) { return std::array{toField(members)...}; }, row.fields());
+}
+
+template <std::size_t Count>
+std::size_t roomFor(const std::array<Field, Count>& fields) {
+    std::size_t room = Count * longest_varint;
+    for (const auto& field : fields) room += field.text.size();
+    return room;
+}
+
+/// Takes one field off the front of `bytes`.
+Field takeField(std::string_view& bytes);
+
+template <class Entry>
+void appendEntry(std::string& bytes, const Entry& entry) {
+    const auto fields = toFields(entry);
+    const auto start = bytes.size();
+    bytes.resize(start + roomFor(fields));
+    char* out = bytes.data() + start;
+    for (const auto& field : fields) out = putField(out, field);
+    bytes.resize(static_cast<std::size_t>(out - bytes.data()));
+}
+
+template <class Entry>
+Entry takeEntry(std::string_view& bytes) {
+    Entry entry;
+    std::apply([&](auto&... members) { (fromField(takeField(bytes), members), ...); }, entry.fields());
+    return entry;
+}
+
+template <class Row, std::size_t Index = 0>
+consteval std::uint8_t tagOf() {
+    if constexpr (std::is_same_v<Row, std::tuple_element_t<Index, Tables>>) {
+        return Index;
+    } else {
+        return tagOf<Row, Index + 1>();
+    }
+}
+
+struct TableShape {
+    std::string_view name;
+    std::size_t columns;
+};
+
+/// Indexed by tag.
+const std::vector<TableShape>& tableShapes();
+
+}  // namespace unspool

@@ -1,0 +1,59 @@
+// Moves through a trace as a debugger does, in either direction.
+#pragma once
+
+#include <functional>
+
+#include "recorder/replay/moment.h"
+
+namespace unspool {
+
+struct Breakpoint {
+    enum class Kind : std::uint8_t { line, function, opcode, problem, watch };
+    Kind kind{};
+    std::string name;  // of the function, opcode, kind of problem or watched variable
+    SourceLine line;
+    Slot slot;
+
+    bool operator==(const Breakpoint&) const = default;
+};
+
+enum class Stride : std::uint8_t { instruction, into, over, out };
+
+/// A search for the next place to stop. It runs in slices, so a window can show progress and cancel it.
+class Motion {
+public:
+    /// `frame` is the one that the user is looking at. With `my_code`, library frames other than it are passed through.
+    static Motion step(const Recording& recording, StepId from, const FramePosition& frame, Stride stride,
+                       Direction direction, bool my_code);
+    static Motion run(const Recording& recording, StepId from, const std::vector<Breakpoint>& breakpoints,
+                      Direction direction);
+
+    /// Looks at up to `steps` more steps. True when the search is over.
+    bool advance(int steps);
+    /// None if there is nowhere to stop in that direction.
+    std::optional<StepId> found() const { return found_; }
+    StepId reached() const { return at_; }
+
+private:
+    enum class Answer : std::uint8_t {
+        go_on,
+        skip_run,   // and everything that it calls
+        candidate,  // stop here unless a later step is a candidate too
+        stop_here,
+        stop_before,
+    };
+    using Test = std::function<Answer(const StepRow&, const RunRow&)>;
+
+    Motion(const Recording& recording, StepId from, Direction direction, Test test)
+        : recording_(&recording), at_(from), direction_(direction), test_(std::move(test)) {}
+
+    const Recording* recording_;
+    StepId at_;
+    Direction direction_;
+    Test test_;
+    RunRow run_;
+    std::optional<StepId> found_;
+    bool over_ = false;
+};
+
+}  // namespace unspool

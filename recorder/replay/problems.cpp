@@ -1,0 +1,166 @@
+#include "recorder/replay/problems.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "recorder/format/limits.h"
+#include "recorder/format/text.h"
+
+namespace unspool {
+namespace {
+
+constexpr std::size_t most_changes = 64;
+constexpr std::size_t most_problem_bytes = 256 << 20;
+
+bool isDigit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+bool isWordLetter(char letter) {
+    return isDigit(letter) || letter == '_' || (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
+}
+
+}  // namespace
+
+TracerMessage parseTracerMessage(std::string_view message) {
+    TracerMessage parts;
+    std::string* current = nullptr;
+    for (auto line : split(message.substr(0, message.find("\n*** While handling")), '\n')) {
+        line = trimmed(line);
+        const auto opens = [&](std::string_view label) {
+            return line.starts_with(label) && (line = trimmed(line.substr(label.size())), true);
+        };
+        if (opens("Explanation:")) {
+            current = &parts.explanation;
+        } else if (opens("Hint:")) {
+            current = &parts.hints.emplace_back();
+        } else if (opens("Developer debug context:")) {
+            current = &parts.context;
+        } else if (line.starts_with("For more details about this graph break")) {
+            break;
+        }
+        if (current != nullptr && !line.empty()) current->append(current->empty() ? "" : "\n").append(line);
+    }
+    return parts;
+}
+
+std::string withoutAccidents(std::string_view text) {
+    std::string out;
+    while (!text.empty()) {
+        const auto length = static_cast<std::size_t>(std::ranges::find_if_not(text, isWordLetter) - text.begin());
+        const auto word = text.substr(0, std::max<std::size_t>(length, 1));
+        const bool address = word.starts_with("0x") || (word.size() >= 10 && std::ranges::all_of(word, isDigit));
+        const bool generated =
+            word.starts_with("torch_dynamo_resume_in") || (word.starts_with("__") && !word.ends_with("__"));
+        if (address) {
+            out += '#';
+        } else {
+            std::ranges::copy_if(word, back_inserter(out), [&](char letter) { return !generated || !isDigit(letter); });
+        }
+        text.remove_prefix(word.size());
+    }
+    return out;
+}
+
+bool isHarmless(const ProblemRow& problem) {
+    return problem.kind == ProblemKind::skip &&
+           (problem.cause == Cause::no_tensor || problem.cause == Cause::empty_graph);
+}
+
+Problem problemOf(const Recording& recording, ProblemRow row) {
+    if (row.step > recording.lastStep()) row.step = {};
+    for (auto* text : {&row.message.text, &row.traceback.text})
+        *text = cut(*text, 2 * limits::message, limits::cut_mark);
+    Problem problem{{}, recording.original(row.code), recording.line(row.file, row.line)};
+    if (given(row.step)) problem.steps.push_back(row.step);
+    if (row.kind == ProblemKind::recompile) problem.changes.emplace_back(row.was, row.now);
+    problem.first = std::move(row);
+    return problem;
+}
+
+std::vector<Problem> problemsOf(const Recording& recording) {
+    std::vector<Problem> problems;
+    std::map<std::string, std::size_t> groups;
+    std::size_t bytes = 0;
+    const auto add = [&](ProblemRow row) {
+        auto problem = problemOf(recording, std::move(row));
+        const auto& first = problem.first;
+        const auto key =
+            fmt::format("{} {} {} {} {} {} {}", word(first.kind), word(first.cause), problem.function.qualname,
+                        raw(first.file), first.line, first.folded, withoutAccidents(first.title));
+        const auto [group, is_new] = groups.try_emplace(key, problems.size());
+        if (is_new) {
+            bytes += sizeof(Problem) + 2 * key.size() + first.message.text.size() + first.traceback.text.size();
+            if (bytes > most_problem_bytes) throw Damaged("its problems are past the limit");
+            problems.push_back(std::move(problem));
+            return true;
+        }
+        auto& whole = problems[group->second];
+        whole.first.count = std::min(whole.first.count + first.count, INT64_MAX / 2);
+        std::ranges::move(problem.steps, back_inserter(whole.steps));
+        if (whole.changes.size() < most_changes) std::ranges::move(problem.changes, back_inserter(whole.changes));
+        return true;
+    };
+    recording.database().each<ProblemRow>("SELECT * FROM problem ORDER BY id", add);
+
+    for (const auto& limit : problems) {
+        if (limit.first.cause != Cause::recompile_limit) continue;
+        for (auto& storm : problems) {
+            storm.reached_limit |= storm.first.kind == ProblemKind::recompile &&
+                                   storm.function.id == limit.function.id && storm.first.guard == limit.first.guard;
+        }
+    }
+    std::ranges::stable_sort(problems, {}, severityOf);
+    return problems;
+}
+
+std::tuple<bool, ProblemKind, bool> severityOf(const Problem& problem) {
+    return {problem.first.folded, problem.first.kind, isHarmless(problem.first)};
+}
+
+std::vector<Problem> problemsAt(const Recording& recording, StepId step) {
+    std::vector<Problem> problems;
+    for (auto& row :
+         recording.database().all<ProblemRow>("SELECT * FROM problem WHERE step = ? AND NOT folded LIMIT 100", step)) {
+        problems.push_back(problemOf(recording, std::move(row)));
+    }
+    std::ranges::stable_sort(problems, {}, severityOf);
+    return problems;
+}
+
+StepId stepNamed(const Recording& recording, std::string_view name) {
+    name = trimmed(name);
+    if (lowered(name) == "failure") {
+        const auto step = failureStep(recording, problemsOf(recording));
+        if (!step) throw Error("nothing failed at any step of this recording");
+        return *step;
+    }
+    std::int64_t number = 0;
+    const auto [end, problem] = std::from_chars(name.data(), name.data() + name.size(), number);
+    if (problem != std::errc() || end != name.data() + name.size()) {
+        throw Error(fmt::format("'{}' is not a step: give a number from 1, or 'failure'", name));
+    }
+    return recording.step(StepId{number}).id;
+}
+
+std::optional<StepId> failureStep(const Recording& recording, const std::vector<Problem>& problems) {
+    const auto rank = [](const Problem& each) {
+        return std::pair(!given(each.first.step) || each.first.folded, isHarmless(each.first));
+    };
+    // A program may catch one error and go on. The last is the one that it ended on.
+    std::optional<StepId> error;
+    for (const auto& each : problems) {
+        if (each.first.kind == ProblemKind::error && !each.steps.empty())
+            error = std::max(error.value_or(StepId{}), each.steps.back());
+    }
+    const bool cut_off = !recording.facts().complete && recording.facts().steps > 0 &&
+                         recording.database().first<int>("SELECT 1 FROM compile WHERE state = 'running'");
+    if (cut_off) return recording.lastStep();
+    if (error) return error;
+    const auto worst = std::ranges::min_element(problems, {}, rank);
+    return worst == problems.end() || rank(*worst).first ? std::nullopt : std::optional(worst->first.step);
+}
+
+}  // namespace unspool

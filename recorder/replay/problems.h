@@ -1,0 +1,48 @@
+// A recording's problems, grouped at the user's line.
+#pragma once
+
+#include "recorder/replay/recording.h"
+
+namespace unspool {
+
+/// The tracer's message, taken apart where it has parts.
+struct TracerMessage {
+    std::string explanation, context;
+    std::vector<std::string> hints;
+};
+
+TracerMessage parseTracerMessage(std::string_view message);
+
+struct Problem {
+    ProblemRow first;  // its `count` is the whole group's
+    CodeRow function;  // never a resume function
+    SourceLine at;
+    std::vector<StepId> steps;                                 // of each occurrence that has one
+    std::vector<std::pair<std::string, std::string>> changes;  // was and now, for each recompile of a storm
+    bool reached_limit = false;                                // the storm ended at the recompile limit
+};
+
+Problem problemOf(const Recording& recording, ProblemRow row);
+
+/// Worst first: by kind, then those that cost compiled code, then in the order that they happened.
+std::vector<Problem> problemsOf(const Recording& recording);
+
+/// Those that happened at one step, ungrouped.
+std::vector<Problem> problemsAt(const Recording& recording, StepId step);
+
+/// Sorts worse before milder.
+std::tuple<bool, ProblemKind, bool> severityOf(const Problem& problem);
+
+/// Whether a skip cost nothing that could have been compiled.
+bool isHarmless(const ProblemRow& problem);
+
+/// The step of the error; else where the recording was cut off; else that of the worst problem that has one.
+std::optional<StepId> failureStep(const Recording& recording, const std::vector<Problem>& problems);
+
+/// A step as the user typed it: a number, or "failure".
+StepId stepNamed(const Recording& recording, std::string_view name);
+
+/// Text without the addresses and generated numbers that differ from run to run.
+std::string withoutAccidents(std::string_view text);
+
+}  // namespace unspool

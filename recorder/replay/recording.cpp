@@ -1,0 +1,152 @@
+#include "recorder/replay/recording.h"
+
+#include <fmt/format.h>
+
+#include "recorder/format/limits.h"
+#include "recorder/format/text.h"
+#include "recorder/storage/schema.h"
+#include "recorder/writer/ring.h"
+#include "recorder/writer/seal.h"
+
+namespace unspool {
+namespace {
+
+constexpr std::size_t most_bundle_bytes = 128 << 20;
+constexpr std::size_t most_bundle_entries = 1'000'000;
+constexpr std::size_t most_source_lines = 500'000;
+
+Database open(const std::filesystem::path& path) {
+    try {
+        recover(path);
+        return openChecked(path, Database::Access::read);
+    } catch (const std::exception& error) {
+        const std::string_view why = error.what();
+        const bool is_predicate = why.starts_with("is ") || why.starts_with("has ");
+        throw Error(fmt::format("{}{} {}", path.string(), is_predicate ? "" : ":", why));
+    }
+}
+
+template <class Entry>
+std::vector<Entry> bundled(const Database& database, CompileId compile, BundleKind kind) {
+    std::vector<Entry> entries;
+    std::size_t size = 0;
+    const auto unbundle = [&](const Packed& part) {
+        size += part.text.size();
+        for (std::string_view bytes = part.text; !bytes.empty();) {
+            if (size > most_bundle_bytes || entries.size() > most_bundle_entries)
+                throw Damaged("a list is past the limit");
+            entries.push_back(takeEntry<Entry>(bytes));
+        }
+        return true;
+    };
+    database.each<Packed>("SELECT entries FROM bundle WHERE compile = ? AND kind = ? ORDER BY part", unbundle, compile,
+                          kind);
+    return entries;
+}
+
+}  // namespace
+
+std::string SourceLine::brief() const {
+    return path.empty() ? "" : fmt::format("{}:{}", baseName(path), line);
+}
+
+Recording::Recording(std::filesystem::path path) : path_(std::move(path)), database_(open(path_)) {
+    std::map<std::string, std::string> meta;
+    for (auto& row : database_.all<MetaRow>("SELECT * FROM meta LIMIT 200")) {
+        if (row.key.starts_with("gap:")) facts_.gaps.push_back(row.key.substr(row.key.find(':') + 1));
+        meta[row.key] = cut(row.value, limits::message, limits::cut_mark);
+    }
+    facts_.engine = meta["engine"];
+    facts_.torch = meta["torch"];
+    facts_.python = meta["python"];
+    facts_.host = meta["host"];
+    facts_.rank = meta["rank"];
+    facts_.ending = meta["ending"];
+    facts_.fault = meta["fault"];
+    facts_.complete = meta["state"] == "complete";
+    facts_.live = meta["state"] == "recording" && Ring::inUse(Ring::pathFor(std::filesystem::canonical(path_)));
+    facts_.steps = *database_.first<std::int64_t>("SELECT max(id) FROM step");
+    facts_.graphs = *database_.first<int>("SELECT count(*) FROM graph WHERE number > 0");
+    facts_.compiles = *database_.first<int>("SELECT count(*) FROM compile");
+}
+
+StepRow Recording::step(StepId id) const {
+    if (!given(id) || id > lastStep() || raw(id) < 0) {
+        throw Error(facts_.steps == 0
+                        ? "the recording has no steps"
+                        : fmt::format("there is no step {}: the steps are 1 to {}", raw(id), facts_.steps));
+    }
+    return get<StepRow>(id);
+}
+
+RunRow Recording::run(RunId id) const {
+    auto row = get<RunRow>(id);
+    if (row.parent >= row.id) throw Damaged("a frame is its own caller");
+    if (!given(row.last_step) || row.last_step > lastStep()) row.last_step = lastStep();
+    return row;
+}
+
+const CodeRow& Recording::original(CodeId id) const {
+    const auto& row = code(id);
+    return given(row.original) ? code(row.original) : row;
+}
+
+std::string Recording::text(TextId id) const {
+    std::string out;
+    while (given(id)) {
+        const auto row = get<TextRow>(id);
+        if (row.prefix >= id || out.size() > limits::field)
+            throw Damaged("a text is its own prefix, or is past the limit");
+        out.insert(0, row.body);
+        id = row.prefix;
+    }
+    return out;
+}
+
+SourceLine Recording::line(FileId file, int number) const {
+    return given(file) ? SourceLine{file, cached(files_, file).path, number} : SourceLine{};
+}
+
+SourceLine Recording::lineOf(StepId id) const {
+    if (!given(id) || id > lastStep()) return {};
+    const auto& at = instruction(step(id).instruction);
+    return line(code(at.code).file, at.line);
+}
+
+const std::vector<std::string>& Recording::source(FileId file) const {
+    constexpr std::size_t most_files = 32;
+    if (const auto known = sources_.find(file); known != sources_.end()) return known->second;
+    const auto text = find<SourceRow>(file).value_or(SourceRow{}).source.text;
+    std::vector<std::string> lines;
+    for (std::string_view rest = text; !rest.empty() && lines.size() < most_source_lines;) {
+        rest.remove_prefix(std::min(lines.emplace_back(firstLine(rest)).size() + 1, rest.size()));
+    }
+    if (sources_.size() >= most_files) sources_.clear();
+    return sources_[file] = std::move(lines);
+}
+
+std::string Recording::sourceAt(const SourceLine& line) const {
+    const auto& lines = source(line.file);
+    const auto index = static_cast<std::size_t>(line.line) - 1;
+    return index < lines.size() ? cut(trimmed(lines[index]), limits::value_text, "…") : "";
+}
+
+std::vector<InstructionRow> Recording::instructions(CodeId code, InstructionId one_of_them) const {
+    auto first = one_of_them;
+    const auto same_code = [&](const InstructionRow& row) { return row.code == code && given(first = row.id); };
+    database_.each<InstructionRow>("SELECT * FROM instruction WHERE id < ? ORDER BY id DESC", same_code, one_of_them);
+    std::vector<InstructionRow> all;
+    const auto keep = [&](const InstructionRow& row) { return row.code == code && (all.push_back(row), true); };
+    database_.each<InstructionRow>("SELECT * FROM instruction WHERE id >= ? ORDER BY id", keep, first);
+    return all;
+}
+
+std::vector<GuardEntry> Recording::guards(CompileId compile) const {
+    return bundled<GuardEntry>(database_, compile, BundleKind::guards);
+}
+
+std::vector<BytecodeEntry> Recording::generatedBytecode(CompileId compile) const {
+    return bundled<BytecodeEntry>(database_, compile, BundleKind::bytecode);
+}
+
+}  // namespace unspool

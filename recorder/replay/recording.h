@@ -1,0 +1,97 @@
+// An open recording: its facts, and its rows by id. Everything else in replay/ is built on this.
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "recorder/storage/database.h"
+
+namespace unspool {
+
+struct Facts {
+    std::string engine, torch, python, host, rank;
+    std::string ending;             // how the program ended, if `unspool record` saw it
+    std::string fault;              // why the recorder stopped early, if it did
+    std::vector<std::string> gaps;  // what this PyTorch had no hook for
+    bool complete = false;
+    bool live = false;  // still being recorded
+    std::int64_t steps = 0;
+    int graphs = 0;  // that reached a backend
+    int compiles = 0;
+};
+
+struct SourceLine {
+    FileId file{};
+    std::string path;
+    int line = 0;
+
+    bool operator==(const SourceLine&) const = default;
+    /// "train.py:10"
+    std::string brief() const;
+};
+
+/// Read-only, apart from the recovery that opening may do. Used by one thread at a time: open another for another.
+/// A recording that is still growing is seen as far as it had come when it was opened.
+class Recording {
+public:
+    explicit Recording(std::filesystem::path path);
+
+    const std::filesystem::path& path() const { return path_; }
+    const Facts& facts() const { return facts_; }
+    const Database& database() const { return database_; }
+    StepId lastStep() const { return StepId{facts_.steps}; }
+
+    template <class Row, Id Key>
+    std::optional<Row> find(Key id) const {
+        static const auto sql = "SELECT * FROM " + std::string(Row::table) + " WHERE rowid = ?";
+        return database_.first<Row>(sql, id);
+    }
+
+    /// For an id that another row gave.
+    template <class Row, Id Key>
+    Row get(Key id) const {
+        auto row = find<Row>(id);
+        if (!row) throw Damaged(std::string(Row::table) + " " + std::to_string(raw(id)) + " is missing");
+        return *std::move(row);
+    }
+
+    StepRow step(StepId id) const;
+    /// A run that never ended is taken to last until the last step.
+    RunRow run(RunId id) const;
+    const CodeRow& code(CodeId id) const { return cached(codes_, id); }
+    /// The function that a resume function continues, or else the function itself.
+    const CodeRow& original(CodeId id) const;
+    const InstructionRow& instruction(InstructionId id) const { return cached(instructions_, id); }
+    const TrackerRow& tracker(TrackerId id) const { return cached(trackers_, id); }
+    std::string text(TextId id) const;
+
+    bool isUsers(FileId id) const { return given(id) && cached(files_, id).user; }
+    SourceLine line(FileId file, int number) const;
+    SourceLine lineOf(StepId step) const;
+    /// Empty if the text was not available when recording. Valid until the next call for another file.
+    const std::vector<std::string>& source(FileId file) const;
+    /// Without its indentation.
+    std::string sourceAt(const SourceLine& line) const;
+
+    std::vector<InstructionRow> instructions(CodeId code, InstructionId one_of_them) const;
+    std::vector<GuardEntry> guards(CompileId compile) const;
+    std::vector<BytecodeEntry> generatedBytecode(CompileId compile) const;
+
+private:
+    template <class Key, class Row>
+    const Row& cached(std::unordered_map<Key, Row>& cache, Key id) const {
+        const auto found = cache.find(id);
+        return found != cache.end() ? found->second : cache.emplace(id, get<Row>(id)).first->second;
+    }
+
+    std::filesystem::path path_;
+    Database database_;
+    Facts facts_;
+    mutable std::unordered_map<CodeId, CodeRow> codes_;
+    mutable std::unordered_map<FileId, FileRow> files_;
+    mutable std::unordered_map<InstructionId, InstructionRow> instructions_;
+    mutable std::unordered_map<TrackerId, TrackerRow> trackers_;
+    mutable std::map<FileId, std::vector<std::string>> sources_;
+};
+
+}  // namespace unspool

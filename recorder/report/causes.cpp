@@ -1,0 +1,98 @@
+#include "recorder/report/causes.h"
+
+namespace unspool {
+namespace {
+
+struct Wording {
+    std::string_view phrase, advice;
+};
+
+Wording wordingOf(Cause cause) {
+    switch (cause) {
+        case Cause::unknown: return {"a reason that this PyTorch does not give", ""};
+        case Cause::traced: return {"ordinary tracing", ""};
+        case Cause::dont_skip_tracing: return {"dont_skip_tracing", ""};
+        case Cause::modelled: return {"the tracer's own model of it", ""};
+        case Cause::torch_operation: return {"a tensor operation", ""};
+        case Cause::allow_in_graph: return {"allow_in_graph", ""};
+        case Cause::graph_break: return {"a graph break", ""};
+        case Cause::rule:
+            return {"a skip rule", "Make the call outside the compiled function, and pass its result in."};
+        case Cause::disabled:
+            return {"torch.compiler.disable", "Remove the disable, or make the call outside the compiled function."};
+        case Cause::generator:
+            return {"being a generator", "Compile an ordinary function that does the work between the yields."};
+        case Cause::no_tensor: return {"having no tensor to work on", ""};
+        case Cause::recompile_limit:
+            return {"the recompile limit", "Stop the recompiles, or raise torch._dynamo.config.cache_size_limit."};
+        case Cause::dispatch_mode:
+            return {"an active TorchDispatchMode", "Call the compiled function outside the mode."};
+        case Cause::dynamo_disabled:
+            return {"Dynamo being switched off",
+                    "Unset TORCH_COMPILE_DISABLE, TORCHDYNAMO_DEBUG_FUNCTION and torch._dynamo.config.disable."};
+        case Cause::already_running: return {"having begun before Dynamo was on", ""};
+        case Cause::special_method:
+            return {"being a special method that Dynamo never compiles on its own",
+                    "Move its tensor work into an ordinary function."};
+        case Cause::generated_code: return {"being generated code", "Put the code in a function, and call that."};
+        case Cause::break_in_loop:
+            return {"a graph break in a loop",
+                    "Move the break out of the loop, or compile the loop's body as a function instead."};
+        case Cause::break_in_block: return {"a graph break in a block", "Move the break out of the block."};
+        case Cause::cannot_resume:
+            return {"a graph break that tracing cannot resume after",
+                    "Remove the break, or move it out of the function."};
+        case Cause::empty_graph: return {"doing no tensor operation", ""};
+        case Cause::skip_frame: return {"a call of skip_frame", "Remove the skip_frame call."};
+        case Cause::suppressed_error:
+            return {"an error that suppress_errors hid",
+                    "Switch torch._dynamo.config.suppress_errors off to see the error, and fix that."};
+        case Cause::data_dependent:
+            return {"a use of a tensor's value in Python",
+                    "Keep the value in a tensor: use torch.where, or torch.cond for a branch."};
+        case Cause::c_function:
+            return {"a call of a built-in function that cannot be traced",
+                    "Make the call outside the compiled function."};
+        case Cause::explicit_break: return {"a call of graph_break", "Remove the graph_break call."};
+        case Cause::binding: return {"a call whose arguments do not fit the function", "Fix the call's arguments."};
+        case Cause::user_exception:
+            return {"an exception that the program raises",
+                    "Fix the exception, or catch it inside the compiled function."};
+        case Cause::unsupported:
+            return {"something that Dynamo does not support", "Move it out of the compiled function."};
+        case Cause::tensor_error:
+            return {"a tensor operation that fails", "Fix the operands' shapes, dtypes or devices."};
+        case Cause::constraint:
+            return {"a size that was declared dynamic and is not",
+                    "Change the line that fixes the size, or do not declare that size dynamic."};
+        case Cause::backend_error:
+            return {"an error in the backend",
+                    "Try backend=\"eager\". If that works, export the graph and report it to the backend."};
+        case Cause::tracer_fault:
+            return {"a crash inside PyTorch's tracer",
+                    "If the function runs uncompiled, this is a fault in PyTorch, not in your code: upgrade PyTorch, "
+                    "or report it."};
+        case Cause::interrupted: return {"an interruption", ""};
+        case Cause::guard_failed: return {"a failed guard", "Keep it the same between calls, or pass it as a tensor."};
+        case Cause::lru_cache:
+            return {"a look through lru_cache",
+                    "Call the cached function outside the compiled one, and pass its result in."};
+        case Cause::generator_escapes:
+            return {"a generator that escapes", "Make the generator outside the compiled function."};
+        case Cause::never_offered: return {"never being offered to the tracer", ""};
+        case Cause::no_such_function: return {"no such function", ""};
+    }
+    return {};
+}
+
+}  // namespace
+
+std::string_view phraseFor(Cause cause) {
+    return wordingOf(cause).phrase;
+}
+
+std::string_view adviceFor(Cause cause) {
+    return wordingOf(cause).advice;
+}
+
+}  // namespace unspool

@@ -1,0 +1,13 @@
+// Our own words for each cause: what it is, and what to do about it.
+#pragma once
+
+#include "recorder/format/vocabulary.h"
+
+namespace unspool {
+
+/// A noun phrase that fits after "because of", or after "stopped at".
+std::string_view phraseFor(Cause cause);
+/// Empty if nothing needs doing. docs/causes.md has the same advice, and the tests follow it.
+std::string_view adviceFor(Cause cause);
+
+}  // namespace unspool

@@ -1,0 +1,60 @@
+#include "recorder/report/job_summary.h"
+
+#include <algorithm>
+
+#include "recorder/replay/diff.h"
+
+namespace unspool {
+namespace {
+
+void markOutliers(Job& job) {
+    const auto shape = [](const JobMember& each) {
+        return std::tuple(each.problems, each.facts.graphs, each.facts.complete);
+    };
+    std::map<decltype(shape({})), int> votes;
+    for (const auto& each : job.members) ++votes[shape(each)];
+    // A tie goes to the lowest rank, which comes first.
+    const auto usual =
+        shape(*std::ranges::max_element(job.members, {}, [&](const JobMember& each) { return votes[shape(each)]; }));
+    for (auto& each : job.members) each.differs = shape(each) != usual;
+}
+
+}  // namespace
+
+Job readJob(const std::vector<std::filesystem::path>& files) {
+    Job job;
+    std::map<std::string, std::size_t> known;
+    for (const auto& file : files) {
+        try {
+            const Recording recording(file);
+            std::vector<std::pair<std::string, JobProblem>> found;
+            for (auto& problem : problemsOf(recording)) {
+                auto identity = identityOf(recording, problem) + " " + problem.at.brief();
+                auto explanation = known.contains(identity) ? Explanation{} : explain(recording, problem);
+                found.push_back({std::move(identity), {std::move(problem), std::move(explanation), {}}});
+            }
+            for (auto& [identity, each] : found) {
+                const auto [place, is_new] = known.try_emplace(identity, job.problems.size());
+                auto& merged = is_new ? job.problems.emplace_back(std::move(each)) : job.problems[place->second];
+                if (!is_new) merged.problem.first.count += each.problem.first.count;
+                if (merged.members.empty() || merged.members.back() != job.members.size())
+                    merged.members.push_back(job.members.size());
+            }
+            const auto& facts = recording.facts();
+            job.members.push_back({file, facts.rank.empty() ? file.filename().string() : "rank " + facts.rank, facts});
+        } catch (const Error& error) {
+            job.unreadable.emplace_back(error.what());
+        }
+    }
+    if (job.members.empty())
+        throw Error(job.unreadable.empty() ? "there is no recording to read" : job.unreadable.front());
+    std::ranges::stable_sort(job.problems, {}, [](const JobProblem& each) { return severityOf(each.problem); });
+    for (std::size_t index = 0; index < job.problems.size(); ++index) {
+        if (job.problems[index].problem.first.folded) continue;
+        for (const auto member : job.problems[index].members) job.members[member].problems.push_back(index);
+    }
+    markOutliers(job);
+    return job;
+}
+
+}  // namespace unspool

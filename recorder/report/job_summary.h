@@ -1,0 +1,31 @@
+// Merges the problems of a job's processes.
+#pragma once
+
+#include "recorder/report/explanation.h"
+
+namespace unspool {
+
+struct JobMember {
+    std::filesystem::path path;
+    std::string name;  // "rank 3", or the file's name outside a distributed job
+    Facts facts;
+    std::vector<std::size_t> problems;  // indexes into the job's
+    bool differs = false;               // from most of the others, in its problems, graphs or completeness
+};
+
+struct JobProblem {
+    Problem problem;  // as the first member that has it saw it, with the count of them all
+    Explanation explanation;
+    std::vector<std::size_t> members;
+};
+
+struct Job {
+    std::vector<JobMember> members;
+    std::vector<JobProblem> problems;     // worst first
+    std::vector<std::string> unreadable;  // why, for each file that was refused
+};
+
+/// Refuses the job only if no file can be read.
+Job readJob(const std::vector<std::filesystem::path>& files);
+
+}  // namespace unspool

@@ -1,0 +1,298 @@
+#include "recorder/report/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace unspool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int most_expanded_values = 200;
+
+/// All in ASCII, so that no text from a recording can act on a terminal.
+std::string dump(const Json& json) {
+    return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+template <Id T>
+Json orNull(T id) {
+    return given(id) ? Json(raw(id)) : Json();
+}
+
+Json orNull(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json toJson(const SourceLine& at) {
+    return at.path.empty() ? Json() : Json{{"file", at.path}, {"line", at.line}};
+}
+
+void addExplanation(Json& json, const Explanation& told) {
+    json["summary"] = told.headline;
+    json["evidence"] = Json::array();
+    for (const auto& each : told.evidence) {
+        json["evidence"].push_back({{"file", each.at.path},
+                                    {"line", each.at.line},
+                                    {"code", each.code},
+                                    {"remark", each.remark},
+                                    {"step", orNull(each.step)}});
+    }
+    json["notes"] = told.notes;
+    json["advice"] = orNull(told.advice);
+}
+
+Json toJson(const Problem& problem, const Explanation& told) {
+    const auto& row = problem.first;
+    const auto parts = parseTracerMessage(row.message.text);
+    Json json{{"kind", word(row.kind)},
+              {"cause", word(row.cause)},
+              {"function", problem.function.name},
+              {"file", orNull(problem.at.path)},
+              {"line", problem.at.path.empty() ? Json() : Json(problem.at.line)},
+              {"step", orNull(row.step)},
+              {"count", row.count},
+              {"message", row.message.text.empty() ? told.headline : row.message.text},
+              {"explanation", orNull(parts.explanation)},
+              {"context", orNull(parts.context)},
+              {"hints", parts.hints}};
+    addExplanation(json, told);
+    if (row.trigger != Cause::unknown) json["trigger"] = word(row.trigger);
+    if (!row.block.empty()) json["block"] = {{"keyword", row.block}, {"line", row.block_line}};
+    if (row.kind == ProblemKind::error) {
+        json["exception"] = row.exception;
+        json["traceback"] = row.traceback.text;
+    }
+    if (given(row.earlier) || row.kind == ProblemKind::recompile) {
+        json["guard"] = {{"subject", row.guard}, {"was", orNull(row.was)}, {"now", orNull(row.now)}};
+        json["reached_limit"] = problem.reached_limit || row.cause == Cause::recompile_limit;
+    }
+    return json;
+}
+
+Json summaryOf(const Facts& facts) {
+    return {{"engine", facts.engine},       {"torch", facts.torch},   {"python", facts.python},
+            {"complete", facts.complete},   {"steps", facts.steps},   {"graphs", facts.graphs},
+            {"compiles", facts.compiles},   {"live", facts.live},     {"ending", orNull(facts.ending)},
+            {"fault", orNull(facts.fault)}, {"missing", facts.gaps},  {"problems", Json::array()},
+            {"hazards", Json::array()},     {"folded", Json::array()}};
+}
+
+Json& listFor(Json& summary, const Problem& problem) {
+    return summary[problem.first.folded                        ? "folded"
+                   : problem.first.kind == ProblemKind::hazard ? "hazards"
+                                                               : "problems"];
+}
+
+Json toJson(const Recording& recording, const Match& match, const Verdict& verdict) {
+    const auto& row = verdict.row;
+    const auto* rule = verdict.rule();
+    Json json{{"function", match.name},
+              {"qualname", match.qualname},
+              {"defined", toJson(match.defined)},
+              {"outcome", word(row.outcome)},
+              {"cause", word(row.cause)},
+              {"rule", rule == nullptr ? Json() : Json{{"list", rule->list}, {"entry", orNull(rule->entry)}}},
+              {"at", toJson(verdict.at)},
+              {"step", orNull(row.step)},
+              {"persists", row.persists}};
+    const bool seen = row.outcome != Outcome::not_seen;
+    json["count"] = seen ? row.count : 0;
+    json["place"] = seen ? Json(word(row.place)) : Json();
+    json["caller"] = orNull(verdict.caller.name);
+    json["resumed_at"] = verdict.resumed_at == 0 ? Json() : Json(verdict.resumed_at);
+    json["depends_on_caller"] = verdict.dependsOnCaller();
+    json["trail"] = Json::array();
+    for (const auto& each : verdict.trail) {
+        json["trail"].push_back({{"list", each.list},
+                                 {"result", word(each.result)},
+                                 {"entry", orNull(each.entry)},
+                                 {"effect", word(each.effect)}});
+    }
+    if (verdict.problem && !verdict.problem->first.block.empty()) {
+        json["block"] = {{"keyword", verdict.problem->first.block}, {"line", verdict.problem->first.block_line}};
+    }
+    if (row.cause == Cause::no_such_function) {
+        addExplanation(json, {"The recording has no function of that name."});
+    } else {
+        addExplanation(json, seen ? explain(recording, verdict) : explainUnseen(recording, match));
+    }
+    return json;
+}
+
+class StateWriter {
+public:
+    StateWriter(const Recording& recording, StepId at) : recording_(recording), at_(at) {}
+
+    Json value(const Value& shown, int depth = 0) {
+        if (!given(shown.id)) return shown.text.empty() ? Json() : Json{{"text", shown.text}};
+        Json json{{"id", raw(shown.id)},           {"text", shown.text},       {"kind", word(shown.kind)},
+                  {"type", orNull(shown.type)},    {"tracker", shown.tracker}, {"source", orNull(shown.source)},
+                  {"origin", orNull(shown.origin)}};
+        if (shown.function != FunctionKind::none) json["function_kind"] = word(shown.function);
+        if (given(shown.node)) json["node"] = recording_.get<NodeRow>(shown.node).name;
+        if (shown.kind == ValueKind::sequence || shown.kind == ValueKind::mapping || shown.kind == ValueKind::set)
+            json["length"] = shown.length;
+        if (shown.has_children && depth < 2 && ++values_ < most_expanded_values) {
+            json["children"] = variables(childrenAt(recording_, shown, at_), depth + 1);
+        }
+        return json;
+    }
+
+    Json variables(const std::vector<Variable>& all, int depth = 0) {
+        auto json = Json::object();
+        for (const auto& each : all) json[each.name] = value(each.value, depth);
+        return json;
+    }
+
+    /// A cell reads as its contents, under the cell's own id.
+    Json cell(const Cell& shown) {
+        const bool empty = !given(shown.contents.value.id);
+        auto json = empty ? Json{{"text", "empty"}} : value(shown.contents.value);
+        json["value_id"] = orNull(shown.contents.value.id);
+        json["id"] = raw(shown.id);
+        json["empty"] = empty;
+        json["existed_before"] = shown.origin == "unknown" ? Json() : Json(shown.origin == "existing");
+        json["owner"] = orNull(shown.owner);
+        json["shared_by"] = shown.sharers;
+        return json;
+    }
+
+    Json frame(const FramePosition& position) {
+        const auto state = stateOf(recording_, position, at_);
+        Json json{{"function", position.code.name},
+                  {"file", position.line.path},
+                  {"line", position.line.line},
+                  {"opname", position.opname},
+                  {"argument", position.instruction.argument},
+                  {"original", position.function},
+                  {"id", raw(position.frame.id)},
+                  {"step", raw(position.step.id)},
+                  {"stack", Json::array()},
+                  {"locals", variables(state.locals)},
+                  {"cells", Json::object()},
+                  {"arguments", Json::array()}};
+        for (const auto& each : state.stack) json["stack"].push_back(value(each));
+        for (const auto& each : state.cells) json["cells"][each.contents.name] = cell(each);
+        for (const auto& each : state.arguments) {
+            json["arguments"].push_back({{"name", each.variable.name},
+                                         {"passed", orNull(each.passed)},
+                                         {"value", value(each.variable.value, 2)}});
+        }
+        if (given(position.frame.callee)) json["callee"] = value(valueAt(recording_, position.frame.callee, at_), 2);
+        if (!given(position.run.parent)) json["globals"] = variables(state.globals);
+        if (state.unwind)
+            json["raises"] = {{"exception", value(valueAt(recording_, state.unwind->exception, at_))},
+                              {"caught", state.unwind->caught}};
+        return json;
+    }
+
+private:
+    const Recording& recording_;
+    StepId at_;
+    int values_ = 0;
+};
+
+}  // namespace
+
+std::string summaryJson(const Recording& recording) {
+    auto json = summaryOf(recording.facts());
+    for (const auto& each : problemsOf(recording))
+        listFor(json, each).push_back(toJson(each, explain(recording, each)));
+    return dump(json);
+}
+
+std::string summaryJson(const Job& job) {
+    auto total = job.members.front().facts;
+    total.steps = total.graphs = total.compiles = 0;
+    total.complete = job.unreadable.empty();
+    auto members = Json::array();
+    auto differing = Json::array();
+    for (const auto& each : job.members) {
+        const auto& facts = each.facts;
+        total.steps += facts.steps;
+        total.graphs += facts.graphs;
+        total.compiles += facts.compiles;
+        total.complete &= facts.complete;
+        total.live |= facts.live;
+        members.push_back({{"name", each.name},
+                           {"path", each.path.string()},
+                           {"host", facts.host},
+                           {"rank", facts.rank.empty() ? Json() : Json(std::strtoll(facts.rank.c_str(), nullptr, 10))},
+                           {"complete", facts.complete},
+                           {"steps", facts.steps},
+                           {"graphs", facts.graphs},
+                           {"differs", each.differs}});
+        if (each.differs) differing.push_back(each.name);
+    }
+    auto json = summaryOf(total);
+    for (const auto& each : job.problems) {
+        auto problem = toJson(each.problem, each.explanation);
+        for (const auto member : each.members) problem["processes"].push_back(job.members[member].name);
+        listFor(json, each.problem).push_back(std::move(problem));
+    }
+    json["processes"] = std::move(members);
+    json["differing"] = std::move(differing);
+    json["unreadable"] = job.unreadable;
+    return dump(json);
+}
+
+std::string whyJson(const Recording& recording, const WhyAnswer& answer) {
+    Json json{{"name", answer.question},
+              {"engine", recording.facts().engine},
+              {"verdicts", Json::array()},
+              {"near", answer.near}};
+    const auto add_unseen = [&](const Match& match, Cause cause) {
+        Verdict unseen;
+        unseen.row.cause = cause;
+        unseen.at = match.defined;
+        json["verdicts"].push_back(toJson(recording, match, unseen));
+    };
+    if (answer.matches.empty()) add_unseen({answer.question, answer.question}, Cause::no_such_function);
+    for (const auto& match : answer.matches) {
+        if (match.verdicts.empty()) add_unseen(match, Cause::never_offered);
+        for (const auto& verdict : match.verdicts) json["verdicts"].push_back(toJson(recording, match, verdict));
+    }
+    return dump(json);
+}
+
+std::string showJson(const Recording& recording, StepId step) {
+    StateWriter writer(recording, step);
+    Json json{{"step", raw(step)},
+              {"engine", recording.facts().engine},
+              {"frames", Json::array()},
+              {"suspended", Json::array()},
+              {"problems", Json::array()}};
+    for (const auto& each : framesAt(recording, step)) json["frames"].push_back(writer.frame(each));
+    for (const auto& each : suspendedAt(recording, step)) json["suspended"].push_back(writer.frame(each));
+    for (const auto& each : problemsAt(recording, step))
+        json["problems"].push_back(toJson(each, explain(recording, each)));
+    return dump(json);
+}
+
+std::string diffJson(const Recording& before, const Recording& after, const Diff& diff) {
+    const auto side = [](const Recording& recording) {
+        const auto& facts = recording.facts();
+        return Json{{"engine", facts.engine},
+                    {"torch", facts.torch},
+                    {"python", facts.python},
+                    {"steps", facts.steps},
+                    {"graphs", facts.graphs}};
+    };
+    const auto place = [](const Recording& recording, StepId step) {
+        if (!given(step)) return Json();
+        const auto at = positionAt(recording, step);
+        return Json{{"step", raw(step)},    {"function", at.function}, {"file", at.line.path},
+                    {"line", at.line.line}, {"opname", at.opname},     {"argument", at.instruction.argument}};
+    };
+    Json json{{"same", diff.empty()}, {"a", side(before)},         {"b", side(after)},  {"gone", Json::array()},
+              {"new", Json::array()}, {"verdicts", Json::array()}, {"parting", nullptr}};
+    for (const auto& each : diff.gone) json["gone"].push_back(toJson(each, explain(before, each)));
+    for (const auto& each : diff.come) json["new"].push_back(toJson(each, explain(after, each)));
+    for (const auto& each : diff.verdicts)
+        json["verdicts"].push_back({{"function", each.function}, {"a", each.before}, {"b", each.after}});
+    if (diff.parting)
+        json["parting"] = {{"a", place(before, diff.parting->before)}, {"b", place(after, diff.parting->after)}};
+    return dump(json);
+}
+
+}  // namespace unspool

@@ -1,0 +1,29 @@
+// What each command prints. Nothing in these texts can act on a terminal.
+#pragma once
+
+#include "recorder/replay/diff.h"
+#include "recorder/report/job_summary.h"
+
+namespace unspool {
+
+enum class Detail : std::uint8_t {
+    closing,  // the few lines that `record` ends with
+    screen,   // fits one screen
+    all,      // every problem, with the tracer's own words
+};
+
+std::string summaryText(const Recording& recording, Detail detail);
+/// `place` is the folder, or what else to call the job.
+std::string summaryText(const Job& job, const std::string& place, Detail detail);
+std::string whyText(const Recording& recording, const WhyAnswer& answer);
+std::string showText(const Recording& recording, StepId step);
+std::string diffText(const Recording& before, const Recording& after, const Diff& diff);
+
+/// Why a program may have compiled nothing.
+std::string nothingCompiledText();
+/// "1 error, 3 breaks", or "no problems"
+std::string tallyOf(const std::vector<Problem>& problems);
+/// Quoted for a POSIX shell if it needs to be.
+std::string shellWord(const std::string& text);
+
+}  // namespace unspool

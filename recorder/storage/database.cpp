@@ -1,0 +1,126 @@
+#include "recorder/storage/database.h"
+
+#include <sqlite3.h>
+
+#include <system_error>
+
+#include "recorder/format/limits.h"
+#include "recorder/storage/packing.h"
+
+namespace unspool {
+namespace {
+
+constexpr int lock_patience_ms = 30'000;
+
+[[noreturn]] void raise(sqlite3* connection) {
+    const std::string message = sqlite3_errmsg(connection);
+    const int system = sqlite3_system_errno(connection);
+    switch (sqlite3_errcode(connection)) {
+        case SQLITE_INTERRUPT: throw Cancelled();
+        case SQLITE_CORRUPT:
+        case SQLITE_NOTADB:
+        case SQLITE_TOOBIG:
+        case SQLITE_MISMATCH: throw Damaged(message);
+        case SQLITE_CANTOPEN:
+        case SQLITE_IOERR: throw Error(system == 0 ? message : std::generic_category().message(system));
+        default: throw Error(message);
+    }
+}
+
+}  // namespace
+
+Statement::Statement(sqlite3* connection, std::string_view sql) : statement_(nullptr, sqlite3_finalize) {
+    sqlite3_stmt* prepared = nullptr;
+    if (sqlite3_prepare_v2(connection, sql.data(), static_cast<int>(sql.size()), &prepared, nullptr) != SQLITE_OK) {
+        raise(connection);
+    }
+    statement_.reset(prepared);
+}
+
+void Statement::bind(int position, const Field& field) {
+    auto* statement = statement_.get();
+    int status = SQLITE_OK;
+    switch (field.type) {
+        case Field::Type::null: status = sqlite3_bind_null(statement, position); break;
+        case Field::Type::integer: status = sqlite3_bind_int64(statement, position, field.integer); break;
+        case Field::Type::text:
+            status = sqlite3_bind_text64(statement, position, field.text.empty() ? "" : field.text.data(),
+                                         field.text.size(), SQLITE_STATIC, SQLITE_UTF8);
+            break;
+        case Field::Type::packed: {
+            const auto packed = pack(field.text);
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own constant
+            status = sqlite3_bind_blob64(statement, position, packed.data(), packed.size(), SQLITE_TRANSIENT);
+        }
+    }
+    if (status != SQLITE_OK) raise(sqlite3_db_handle(statement));
+}
+
+bool Statement::next() {
+    const int status = sqlite3_step(statement_.get());
+    if (status != SQLITE_ROW && status != SQLITE_DONE) raise(sqlite3_db_handle(statement_.get()));
+    return status == SQLITE_ROW;
+}
+
+void Statement::reset() noexcept {
+    sqlite3_reset(statement_.get());
+}
+
+std::int64_t Statement::integer(int column) {
+    return sqlite3_column_int64(statement_.get(), column);
+}
+
+std::string_view Statement::bytes(int column) {
+    const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+    return {start, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+std::string Statement::unpacked(int column) {
+    return unpack(bytes(column));
+}
+
+Database::Database(const char* name, int flags) : connection_(nullptr, sqlite3_close_v2) {
+    sqlite3* opened = nullptr;
+    const int status = sqlite3_open_v2(name, &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+    connection_.reset(opened);
+    if (status != SQLITE_OK) raise(opened);
+    sqlite3_busy_timeout(opened, lock_patience_ms);
+    sqlite3_limit(opened, SQLITE_LIMIT_LENGTH, limits::field);
+    for (const int feature :
+         {SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_TRUSTED_SCHEMA}) {
+        sqlite3_db_config(opened, feature, 0, nullptr);
+    }
+    sqlite3_db_config(opened, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    execute("PRAGMA cell_size_check = ON");
+}
+
+// An absolute path, so that SQLite never takes a name for a URI or for ":memory:".
+Database::Database(const std::filesystem::path& path, Access access)
+    : Database(std::filesystem::absolute(path).c_str(),
+               access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) {}
+
+Database::Database() : Database(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) {}
+
+void Database::execute(const char* sql) {
+    if (sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) raise(connection_.get());
+}
+
+void Database::rollBack() noexcept {
+    sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+void Database::interrupt() const {
+    sqlite3_interrupt(connection_.get());
+}
+
+Database::Lease::Lease(const Database& database, const std::string& sql)
+    : home(database.statements_[sql]), statement(std::move(home)) {
+    if (!statement) statement = std::make_unique<Statement>(database.prepare(sql));
+}
+
+Database::Lease::~Lease() {
+    statement->reset();
+    home = std::move(statement);
+}
+
+}  // namespace unspool
