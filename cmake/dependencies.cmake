@@ -23,7 +23,7 @@ if(UNSPOOL_PYTHON)
 endif()
 
 if(UNSPOOL_WINDOW)
-    find_package(Qt6 6.2 QUIET COMPONENTS Widgets Concurrent Test)
+    find_package(Qt6 6.4 QUIET COMPONENTS Widgets Test)
 endif()
 if(NOT Qt6_FOUND)
     message(STATUS "Building without the window")

@@ -1,0 +1,34 @@
+find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Test)
+set(CMAKE_AUTOMOC ON)
+add_compile_options(-O0)
+
+set(stored ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/format-1.unspool)
+
+function(qt_test source recording)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE Qt6::Test unspool_writer ${ARGN})
+    target_compile_definitions(${name} PRIVATE RECORDING="${recording}")
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+                         "QT_QPA_PLATFORM=offscreen;LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")
+endfunction()
+
+qt_test(recorder/test_text.cpp ${stored} unspool_replay)
+qt_test(recorder/test_writer.cpp ${stored} unspool_replay)
+qt_test(recorder/test_fuzz.cpp ${stored} unspool_report unspool_export)
+
+# The window is tested on a fresh recording of the installed PyTorch, unless this build has no engine.
+if(UNSPOOL_PYTHON)
+    set(fresh ${CMAKE_CURRENT_BINARY_DIR}/tour.unspool)
+    add_test(NAME record_tour
+             COMMAND ${Python_EXECUTABLE} -m unspool record -o ${fresh} ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/tour.py)
+    set_tests_properties(record_tour PROPERTIES FIXTURES_SETUP tour)
+    qt_test(ui/test_window.cpp ${fresh} unspool_widgets)
+    set_tests_properties(test_window PROPERTIES FIXTURES_REQUIRED tour)
+
+    add_executable(bench_window bench/bench_window.cpp)
+    target_link_libraries(bench_window PRIVATE unspool_widgets)
+else()
+    qt_test(ui/test_window.cpp ${stored} unspool_widgets)
+endif()

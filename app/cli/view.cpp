@@ -48,7 +48,7 @@ int view(const ViewOptions& options, const Installation& installation) {
             "then install unspool again with pip's --force-reinstall --no-cache-dir");
     }
     if (!starts(window))
-        throw Error("the window needs Qt 6: sudo apt-get install libqt6widgets6 libqt6concurrent6 qt6-qpa-plugins");
+        throw Error("the window needs Qt 6: sudo apt-get install libqt6widgets6 qt6-qpa-plugins");
     if (options.screenshot.empty() && !isSet("DISPLAY") && !isSet("WAYLAND_DISPLAY") && !isSet("QT_QPA_PLATFORM")) {
         throw Error("there is no display: use --screenshot PNG, or copy the recording to a desktop");
     }

@@ -95,6 +95,14 @@ std::vector<GraphRow> numberedGraphs(const Recording& recording) {
     return recording.database().all<GraphRow>("SELECT * FROM graph WHERE number > 0 ORDER BY number");
 }
 
+std::vector<GraphRow> graphsOf(const Recording& recording, AttemptId attempt) {
+    return recording.database().all<GraphRow>("SELECT * FROM graph WHERE attempt = ? ORDER BY id", attempt);
+}
+
+std::string titleOf(const Recording& recording, const GraphRow& graph) {
+    return Builder(recording, graph.id).graph.title();
+}
+
 Graph finishedGraph(const Recording& recording, GraphId id) {
     Builder builder(recording, id);
     const auto add = [&](const MemberRow& member) {

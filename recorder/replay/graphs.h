@@ -28,6 +28,11 @@ struct Graph {
 /// The graphs that reached a backend, in order.
 std::vector<GraphRow> numberedGraphs(const Recording& recording);
 
+/// An attempt's own graph, then its subgraphs.
+std::vector<GraphRow> graphsOf(const Recording& recording, AttemptId attempt);
+/// `Graph::title`, without reading the nodes.
+std::string titleOf(const Recording& recording, const GraphRow& graph);
+
 /// As the backend received it.
 Graph finishedGraph(const Recording& recording, GraphId id);
 Graph numberedGraph(const Recording& recording, int number);

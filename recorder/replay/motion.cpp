@@ -45,11 +45,17 @@ bool couldHit(const Recording& recording, const Breakpoint& breakpoint, const In
             return code.name == breakpoint.name || code.qualname == breakpoint.name;
         }
         case Breakpoint::Kind::opcode: return lowered(recording.text(instruction.opname)) == lowered(breakpoint.name);
+        case Breakpoint::Kind::instruction: return instruction.id == breakpoint.instruction;
         default: return false;
     }
 }
 
 }  // namespace
+
+bool hasInstructions(const Recording& recording, const SourceLine& line) {
+    static const std::string sql = "SELECT 1 FROM instruction WHERE line = ? AND code IN (SELECT id FROM code WHERE file = ?)";
+    return recording.database().first<int>(sql, line.line, line.file).has_value();
+}
 
 Motion Motion::step(const Recording& recording, StepId from, const FramePosition& frame, Stride stride,
                     Direction direction, bool my_code) {
@@ -98,7 +104,7 @@ Motion Motion::run(const Recording& recording, StepId from, const std::vector<Br
         }
         const bool hit = std::ranges::any_of(known->second, [&](Breakpoint::Kind kind) {
             if (kind == Breakpoint::Kind::function) return step.id == run.first_step;
-            return kind == Breakpoint::Kind::opcode || beginsLine(recording, step);
+            return kind != Breakpoint::Kind::line || beginsLine(recording, step);
         });
         return hit ? Answer::stop_here : Answer::go_on;
     };

@@ -8,14 +8,18 @@
 namespace unspool {
 
 struct Breakpoint {
-    enum class Kind : std::uint8_t { line, function, opcode, problem, watch };
+    enum class Kind : std::uint8_t { line, function, opcode, problem, watch, instruction };
     Kind kind{};
     std::string name;  // of the function, opcode, kind of problem or watched variable
     SourceLine line;
     Slot slot;
+    InstructionId instruction{};
 
     bool operator==(const Breakpoint&) const = default;
 };
+
+/// Whether any traced function has code on a line. If none has, there is no need to search for it.
+bool hasInstructions(const Recording& recording, const SourceLine& line);
 
 enum class Stride : std::uint8_t { instruction, into, over, out };
 

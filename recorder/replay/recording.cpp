@@ -59,6 +59,7 @@ Recording::Recording(std::filesystem::path path) : path_(std::move(path)), datab
     facts_.engine = meta["engine"];
     facts_.torch = meta["torch"];
     facts_.python = meta["python"];
+    facts_.token = meta["token"];
     facts_.host = meta["host"];
     facts_.rank = meta["rank"];
     facts_.ending = meta["ending"];

@@ -10,6 +10,7 @@ namespace unspool {
 
 struct Facts {
     std::string engine, torch, python, host, rank;
+    std::string token;  // tells this recording from a later one at the same path
     std::string ending;             // how the program ended, if `unspool record` saw it
     std::string fault;              // why the recorder stopped early, if it did
     std::vector<std::string> gaps;  // what this PyTorch had no hook for
@@ -39,6 +40,8 @@ public:
     const std::filesystem::path& path() const { return path_; }
     const Facts& facts() const { return facts_; }
     const Database& database() const { return database_; }
+    /// From now on, queries throw `Cancelled` once this says so.
+    void stopWhen(std::function<bool()> should_stop) { database_.stopWhen(std::move(should_stop)); }
     StepId lastStep() const { return StepId{facts_.steps}; }
 
     template <class Row, Id Key>

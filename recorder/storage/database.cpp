@@ -109,8 +109,11 @@ void Database::rollBack() noexcept {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
-void Database::interrupt() const {
-    sqlite3_interrupt(connection_.get());
+void Database::stopWhen(std::function<bool()> should_stop) {
+    constexpr int instructions_between_checks = 10'000;
+    should_stop_ = std::make_unique<std::function<bool()>>(std::move(should_stop));
+    const auto check = [](void* test) { return (*static_cast<std::function<bool()>*>(test))() ? 1 : 0; };
+    sqlite3_progress_handler(connection_.get(), instructions_between_checks, check, should_stop_.get());
 }
 
 Database::Lease::Lease(const Database& database, const std::string& sql)

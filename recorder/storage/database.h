@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,7 +55,7 @@ private:
     std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
 };
 
-/// Used by one thread at a time. Only `interrupt` may come from another.
+/// Used by one thread at a time.
 class Database {
 public:
     enum class Access { read, write };
@@ -68,8 +69,8 @@ public:
     /// Undoes the open transaction, unless the error that calls for it already has.
     void rollBack() noexcept;
     Statement prepare(std::string_view sql) const { return {connection_.get(), sql}; }
-    /// Makes the query in progress throw `Cancelled`.
-    void interrupt() const;
+    /// Makes queries throw `Cancelled` once `should_stop` says so.
+    void stopWhen(std::function<bool()> should_stop);
 
     /// Calls `visit` with each result, a row or a single column, until it returns false.
     template <class T, class Visit, class... Parameters>
@@ -128,6 +129,7 @@ private:
 
     Database(const char* name, int flags);
 
+    std::unique_ptr<std::function<bool()>> should_stop_;
     std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
     mutable std::unordered_map<std::string, std::unique_ptr<Statement>> statements_;
 };

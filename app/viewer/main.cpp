@@ -1,0 +1,80 @@
+// The window's own program. `unspool view` checks the arguments, and starts it.
+#include <QApplication>
+#include <QCommandLineParser>
+#include <QSaveFile>
+#include <QThread>
+#include <QThreadPool>
+#include <span>
+
+#include "recorder/format/log.h"
+#include "recorder/storage/schema.h"
+#include "ui/models/strings.h"
+#include "ui/widgets/main_window.h"
+
+namespace {
+
+using namespace unspool;
+
+/// Until the panes have filled, and the graph is laid out.
+void settle(const ui::MainWindow& window) {
+    for (int quiet_turns = 0; quiet_turns < 8;) {
+        QApplication::processEvents();
+        QThread::msleep(2);
+        quiet_turns = window.busy() ? 0 : quiet_turns + 1;
+    }
+}
+
+void saveScreenshot(ui::MainWindow& window, const QString& path) {
+    if (!window.failure().isEmpty()) throw Error(window.failure().toStdString());
+    if (looksLikeRecording(ui::toPath(path))) throw Error("cannot write " + path.toStdString() + ": it is a recording");
+    QSaveFile file(path);
+    if (!file.open(QIODevice::WriteOnly) || !window.grab().save(&file, "PNG") || !file.commit()) {
+        throw Error("cannot write " + path.toStdString() + ": " + file.errorString().toStdString());
+    }
+}
+
+int run(const QCommandLineParser& arguments) {
+    const auto files = arguments.positionalArguments();
+    const bool screenshot = arguments.isSet("screenshot");
+    ui::MainWindow window(!screenshot);
+    if (files.size() == 1) window.open(files[0], arguments.value("rank"));
+    if (files.size() == 2) window.compare(files[0], files[1]);
+    window.show();
+    if (arguments.isSet("step") && window.active() != nullptr) {
+        if (files.size() == 2) settle(window);
+        auto& cursor = window.active()->cursor();
+        cursor.goTo(stepNamed(cursor.recording(), arguments.value("step").toStdString()));
+    }
+    if (!screenshot) return QApplication::exec();
+    settle(window);
+    saveScreenshot(window, arguments.value("screenshot"));
+    return 0;
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+    for (const std::string_view each : std::span(words, static_cast<std::size_t>(count))) {
+        if (each == "--probe") return 0;
+        if (each.starts_with("--screenshot")) qputenv("QT_QPA_PLATFORM", "offscreen");
+    }
+    qInstallMessageHandler([](QtMsgType type, const QMessageLogContext&, const QString& message) {
+        if (type != QtFatalMsg) return logDebug(message.toStdString());
+        tellUser("the window cannot start: " + std::string(firstLine(message.toStdString())));
+        std::_Exit(2);
+    });
+    const QApplication application(count, words);
+    QApplication::setOrganizationName("unspool");
+    QApplication::setApplicationName("unspool");
+    QCommandLineParser arguments;
+    for (const auto* name : {"step", "rank", "screenshot"}) arguments.addOption({name, name, name});
+    arguments.process(application);
+    int status = 2;
+    try {
+        status = run(arguments);
+    } catch (const std::exception& error) {
+        tellUser(error.what());
+    }
+    QThreadPool::globalInstance()->waitForDone();
+    return status;
+}

@@ -1,0 +1,35 @@
+import itertools
+import runpy
+
+import pytest
+from harness import Run, write_program
+from hypothesis import settings
+
+import unspool
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def record(tmp_path):
+    """Records a function, or a program given as text, in this process. An exception is kept, not raised."""
+    import torch
+
+    numbers = itertools.count(1)
+
+    def run(program, name=None):
+        number = next(numbers)
+        source = None if callable(program) else write_program(tmp_path / (name or f"program{number}.py"), program)
+        path = tmp_path / f"run{number}.unspool"
+        torch._dynamo.reset()
+        torch._dynamo.utils.counters.clear()
+        result = error = None
+        with unspool.record(path):
+            try:
+                result = program() if source is None else runpy.run_path(str(source))
+            except Exception as raised:
+                error = raised
+        return Run(path, source, result, error)
+
+    return run

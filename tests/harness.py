@@ -1,0 +1,110 @@
+"""What the Python tests share: small programs, the command, and questions about a recording."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import closing
+from importlib import metadata
+from pathlib import Path
+
+import jsonschema
+import pytest
+from referencing import Registry, Resource
+
+import unspool
+
+ROOT = Path(__file__).resolve().parents[1]
+FIXTURE = ROOT / "tests/fixtures/format-1.unspool"
+UNSPOOL = Path(sys.executable).with_name("unspool")
+TORCH = tuple(int(part) for part in metadata.version("torch").split(".")[:2])
+HAS_WINDOW = Path(unspool.__file__).with_name("unspool-view").exists()
+
+PRELUDE = """import functools, torch
+compiled = functools.partial(torch.compile, backend="eager")
+whole = functools.partial(compiled, fullgraph=True)
+"""
+
+_SCHEMAS = {path.name: json.loads(path.read_text()) for path in (ROOT / "schemas").glob("*.json")}
+_REGISTRY = Registry().with_resources((name, Resource.from_contents(schema)) for name, schema in _SCHEMAS.items())
+
+
+def needs_torch(*version):
+    return pytest.mark.skipif(version > TORCH, reason=f"needs PyTorch {version}")
+
+
+def valid(schema, document):
+    jsonschema.Draft202012Validator(_SCHEMAS[f"{schema}.schema.json"], registry=_REGISTRY).validate(document)
+    return document
+
+
+def write_program(path, text):
+    path.write_text(PRELUDE + textwrap.dedent(text), encoding="utf-8")
+    return path
+
+
+def cli(*words, **options):
+    return subprocess.run([UNSPOOL, *map(str, words)], capture_output=True, text=True, timeout=300, **options)
+
+
+def assert_refused(done, *words):
+    """Bad input gets one line, and exit status 2."""
+    assert done.returncode == 2, done.stderr
+    assert done.stderr.startswith("unspool: ") and done.stderr.count("\n") == 1, done.stderr
+    assert all(word in done.stderr for word in words), done.stderr
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+class Run(unspool.Recording):
+    """A recording, whose every answer is checked against its JSON Schema."""
+
+    def __init__(self, path, source=None, result=None, error=None):
+        super().__init__(path)
+        self.source, self.result, self.error = source, result, error
+
+    def summary(self):
+        return valid("summary", super().summary())
+
+    def why(self, name):
+        return valid("why", super().why(name))
+
+    def at(self, step):
+        return valid("show", super().at(step))
+
+    def rows(self, query, *parameters):
+        with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            return database.execute(query, parameters).fetchall()
+
+    def line(self, text):
+        (number,) = (number for number, line in enumerate(self.source.read_text().split("\n"), 1) if text in line)
+        return number
+
+    def last_in(self, function):
+        """The frames at the last step of a function."""
+        return self.at(self.rows("SELECT max(id) FROM steps WHERE function = ?", function)[0][0]).frames
+
+    def steps_on(self, text):
+        query = "SELECT id FROM steps WHERE line = ? AND file = ?"
+        return [step for (step,) in self.rows(query, self.line(text), str(self.source))]
+
+    def frame_on(self, text):
+        """The innermost frame, as a line is first reached."""
+        return self.at(self.steps_on(text)[0]).frames[0]
+
+    def problem(self, cause):
+        summary = self.summary()
+        found = [each for each in summary.problems + summary.hazards if each.cause == cause]
+        assert found, ([(each.kind, each.cause, each.message) for each in summary.problems], self.error)
+        return found[0]
+
+
+def texts(values):
+    return {name: value.text for name, value in values.items()}

@@ -1,0 +1,98 @@
+// Works the window as a user does: with keys and clicks, reading what is on the screen.
+#pragma once
+
+#include <QApplication>
+#include <QTextBlock>
+#include <QTextBrowser>
+#include <QtTest/QTest>
+
+#include "ui/widgets/code_view.h"
+#include "ui/widgets/main_window.h"
+#include "ui/widgets/tree_pane.h"
+
+namespace unspool::ui {
+
+class Driver {
+public:
+    explicit Driver(const QString& path = RECORDING, bool remember = false) : window(remember) {
+        if (!path.isEmpty()) window.open(path);
+        window.show();
+        settle();
+    }
+
+    MainWindow window;
+
+    Cursor& cursor() const { return window.active()->cursor(); }
+
+    void settle() {
+        for (int quiet = 0; quiet < 3; quiet = window.busy() ? 0 : quiet + 1) QTest::qWait(1);
+    }
+
+    template <class Widget = QWidget>
+    Widget& named(const QString& name) const {
+        for (auto* each : window.findChildren<QWidget*>(name)) {
+            if (auto* found = dynamic_cast<Widget*>(each)) return *found;
+        }
+        throw Error("the window has no " + name.toStdString());
+    }
+
+    void press(const QString& keys) {
+        window.activateWindow();
+        if (!QTest::qWaitForWindowActive(&window)) throw Error("the window has no keyboard");
+        QTest::keySequence(QApplication::focusWidget() == nullptr ? &window : QApplication::focusWidget(), QKeySequence(keys));
+        settle();
+    }
+
+    void enter(QLineEdit& field, const QString& text) {
+        field.clear();
+        QTest::keyClicks(&field, text);
+        QTest::keyClick(&field, Qt::Key_Return);
+        settle();
+    }
+
+    void click(QWidget& widget, QPoint place) {
+        QTest::mouseClick(&widget, Qt::LeftButton, {}, place);
+        settle();
+    }
+
+    /// The rows in sight or reachable by scrolling, each as its cells joined by " | ".
+    QStringList rows(const QString& pane) const {
+        auto& tree = named<TreePane>(pane);
+        QStringList all;
+        for (auto index = tree.rows().index(0, 0); index.isValid(); index = tree.indexBelow(index)) all += tree.rows().rowAt(index).cells.join(" | ");
+        return all;
+    }
+
+    QModelIndex row(const QString& pane, const QString& text) const {
+        auto& tree = named<TreePane>(pane);
+        for (auto index = tree.rows().index(0, 0); index.isValid(); index = tree.indexBelow(index)) {
+            if (tree.rows().rowAt(index).cells.join(" | ").contains(text)) return index;
+        }
+        throw Error((pane + " has no row with " + text + " in: " + rows(pane).join("; ")).toStdString());
+    }
+
+    Mark mark(const QString& pane, const QString& text) const { return named<TreePane>(pane).rows().rowAt(row(pane, text)).mark; }
+
+    void clickRow(const QString& pane, const QString& text, bool twice = false) {
+        auto& tree = named<TreePane>(pane);
+        tree.scrollTo(row(pane, text));
+        const auto place = tree.visualRect(row(pane, text)).center();
+        click(*tree.viewport(), place);
+        if (twice) QTest::mouseDClick(tree.viewport(), Qt::LeftButton, {}, place);
+        settle();
+    }
+
+    void clickLine(const QString& pane, const QString& text, bool in_margin = false) {
+        auto& view = named<CodeView>(pane);
+        const auto found = view.document()->find(text);
+        if (found.isNull()) throw Error((pane + " has no line with " + text).toStdString());
+        view.showLine(found.blockNumber() + 1);
+        click(in_margin ? named(pane + " margin") : *view.viewport(), {8, view.cursorRect().center().y()});
+    }
+
+    QString prose(const QString& pane) const { return named<QTextBrowser>(pane).toPlainText(); }
+    /// The source line that the caret is on.
+    QString line() const { return named<CodeView>("Source").textCursor().block().text().trimmed(); }
+};
+
+}  // namespace unspool::ui

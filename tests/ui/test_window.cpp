@@ -1,0 +1,458 @@
+// The window on a real recording of fixtures/tour.py.
+#include <QClipboard>
+#include <QFileDialog>
+#include <QGraphicsItem>
+#include <QInputDialog>
+#include <QMenu>
+#include <QMimeData>
+#include <QSettings>
+#include <QStatusBar>
+#include <QTemporaryDir>
+#include <QTreeWidget>
+#include <random>
+
+#include "tests/ui/driver.h"
+#include "ui/widgets/graph_pane.h"
+#include "ui/widgets/timeline.h"
+
+using namespace unspool;
+using namespace unspool::ui;
+
+class TestWindow : public QObject {
+    Q_OBJECT
+
+    QTemporaryDir folder_;
+
+    QString editedCopy(const QString& name, const char* sql) const {
+        auto path = folder_.filePath(name);
+        QFile::remove(path);
+        QFile::copy(RECORDING, path);
+        Database(path.toStdString(), Database::Access::write).execute(sql);
+        return path;
+    }
+
+    static void chooseFile(Driver& user, const QString& path) {
+        auto* dialog = user.window.findChildren<QFileDialog*>().last();
+        user.enter(*dialog->findChild<QLineEdit*>("fileNameEdit"), path);
+    }
+
+private slots:
+    void initTestCase() {
+        QApplication::setOrganizationName("unspool-test");
+        QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+        QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, folder_.path());
+    }
+
+    void itOpensOnTheFailure() {
+        Driver user;
+        QCOMPARE(user.line(), "if peak > ceiling:");
+        QVERIFY(user.prose("Explanation").contains("branch on a tensor's value"));
+        QVERIFY(user.prose("Why").contains("limit could not be inlined"));
+        QCOMPARE(user.rows("Frames").size(), 3);
+        QVERIFY(user.rows("Stack").first().startsWith("bool[] cpu"));
+        QVERIFY(user.rows("Locals and cells").filter("calls | 1 | cell").first().contains("shared by make_limiter, limit"));
+        QCOMPARE(user.mark("Bytecode", "POP_JUMP"), Mark::current);
+        user.press("Alt+8");
+        QVERIFY(user.prose("Message").contains("symbolic_convert.py"));
+    }
+
+    void arrowsStepByInstructionAndChangesAreMarked() {
+        Driver user;
+        const auto start = user.cursor().step();
+        QCOMPARE(user.mark("Stack", "bool[]"), Mark::pushed);
+        QCOMPARE(user.mark("Stack", "30.0"), Mark::popped);
+        user.press("Left");
+        QCOMPARE(user.cursor().step(), start - 1);
+        user.press("Right");
+        QCOMPARE(user.cursor().step(), start);
+        user.press("Right");
+        QVERIFY(user.window.statusBar()->currentMessage().contains("end of the recording"));
+        user.press("Shift+F10, F10");
+        QCOMPARE(user.mark("Locals and cells", "peak"), Mark::written);
+    }
+
+    void intoOverAndOutGoBothWays() {
+        Driver user;
+        const QList<std::pair<QString, QString>> moves{{"Shift+F10", "peak = scores.abs().max()"},
+                                                       {"Shift+F12", "return limit(scores)"},
+                                                       {"Shift+F10", "scores = x @ x.T"},
+                                                       {"Shift+F10", "limit = make_limiter(30.0)"},
+                                                       {"F11, F11", "calls = 0"},
+                                                       {"F12", "limit = make_limiter(30.0)"},
+                                                       {"Shift+F11", "return limit"},
+                                                       {"F12, F10", "scores = x @ x.T"}};
+        for (const auto& [keys, line] : moves) {
+            for (const auto& key : keys.split(", ")) user.press(key);
+            if (user.line().startsWith("def ")) user.press("F11");
+            QCOMPARE(user.line(), line);
+        }
+    }
+
+    void myCodeOnlyPassesThroughLibraries() {
+        Driver user;
+        user.clickLine("Source", "x = block(x)");
+        user.press("F11");
+        QCOMPARE(user.cursor().frame()->function, "forward");
+        user.clickLine("Source", "hidden = self.project(x)");
+        user.press("F11");
+        QCOMPARE(user.line(), "return x + hidden.relu()");
+        user.press("Ctrl+M");
+        user.press("Shift+F11");
+        user.press("Shift+F11");
+        QVERIFY(user.line().contains("F.linear"));
+        user.press("Ctrl+M");
+        QCOMPARE(user.line(), "hidden = self.project(x)");
+        QVERIFY(user.rows("Frames").first().contains("library frame"));
+    }
+
+    void anyFrameCanBeChosenAndShowsItsArguments() {
+        Driver user;
+        user.clickRow("Frames", "attend");
+        QCOMPARE(user.line(), "return limit(scores)");
+        QVERIFY(user.rows("Stack").join(' ').contains("nested function"));
+        user.clickRow("Locals and cells", "Arguments as bound", true);
+        QVERIFY(user.rows("Locals and cells").last().contains("by position 1"));
+        user.press("Ctrl+Down");
+        QCOMPARE(user.cursor().frame()->function, "entry");
+        user.press("Ctrl+Up");
+        QCOMPARE(user.cursor().frame()->function, "attend");
+    }
+
+    void generatorsWaitAndExceptionsUnwind() {
+        Driver user;
+        user.clickLine("Source", "raise ValueError");
+        user.press("F12");
+        user.press("Left");
+        QVERIFY(user.rows("Locals and cells").first().startsWith("raises | ValueError('<b>odd</b>')"));
+        user.clickRow("Frames", "powers (suspended)");
+        QCOMPARE(user.line(), "yield x");
+    }
+
+    void breakpointsStopOnLinesFunctionsOpcodesAndProblems() {
+        Driver user;
+        user.clickLine("Source", "total += 1", true);
+        user.press("Shift+F5");
+        QVERIFY(user.rows("Locals and cells").filter("total | 7").size() == 1);
+        user.press("Shift+F5");
+        user.press("F5");
+        QVERIFY(user.rows("Locals and cells").filter("total | 7").size() == 1);
+        user.press("F9");
+        QVERIFY(user.cursor().breakpoints().empty());
+        const auto run_to = [&](int kind, const QString& name) {
+            user.press("Ctrl+F9");
+            user.named<QComboBox>("Breakpoint kind").setCurrentIndex(kind);
+            user.enter(user.named<QLineEdit>("Breakpoint name"), name);
+            user.press("F5");
+            user.clickRow("Breakpoints", name, true);
+        };
+        run_to(0, "refuse");
+        QCOMPARE(user.cursor().frame()->function, "refuse");
+        run_to(2, "break");
+        QCOMPARE(user.cursor().frame()->function, "noisy");
+        run_to(1, "store_deref");
+        QCOMPARE(user.line(), "calls = 0");
+        QVERIFY(user.cursor().breakpoints().empty());
+    }
+
+    void aCellHasAWatchAHistoryAndItsValueAnOrigin() {
+        Driver user;
+        user.clickRow("Locals and cells", "calls");
+        user.press("Shift+F9");
+        user.press("Shift+F5");
+        QCOMPARE(user.line(), "calls += 1");
+        user.press("Shift+F5");
+        QCOMPARE(user.line(), "calls = 0");
+        user.press("Ctrl+H");
+        QCOMPARE(user.rows("History").size(), 2);
+        user.clickRow("History", "calls += 1");
+        QCOMPARE(user.line(), "calls += 1");
+        user.clickRow("Locals and cells", "scores");
+        user.press("Ctrl+I");
+        QCOMPARE(user.line(), "scores = x @ x.T");
+        user.press("Alt+Left");
+        QCOMPARE(user.line(), "calls += 1");
+        user.press("Alt+Right");
+        QCOMPARE(user.line(), "scores = x @ x.T");
+    }
+
+    void problemsCallsAndLinksMoveTheCursor() {
+        Driver user;
+        user.clickRow("Problems", "solve");
+        QVERIFY(user.prose("Why").contains("inside the for") && user.prose("Why").contains("Rules, in the order checked"));
+        auto& banner = user.named<QTextBrowser>("Explanation");
+        auto link = banner.document()->find("for _ in range");
+        link.setPosition(link.block().position() + 2);
+        user.click(*banner.viewport(), banner.cursorRect(link).center());
+        QCOMPARE(user.line(), "for _ in range(3):");
+        user.press("Shift+F8");
+        QCOMPARE(user.cursor().frame()->function, "noisy");
+        user.press("F8");
+        user.press("F8");
+        QVERIFY(user.prose("Explanation").contains("weight.size(0) was 2, now 3"));
+        user.press("Alt+9");
+        QVERIFY(!user.rows("Guards").filter("L['weight'] | TENSOR_MATCH").isEmpty());
+        user.press("Ctrl+B");
+        QVERIFY(!user.rows("Generated bytecode").filter("__compiled_fn").isEmpty());
+        user.clickRow("Calls", "make_limiter");
+        QCOMPARE(user.cursor().frame()->function, "make_limiter");
+        user.clickRow("Bytecode", "RETURN_VALUE");
+        QCOMPARE(user.line(), "return limit");
+    }
+
+    void whyAnswersANameAndSearchFindsSteps() {
+        Driver user;
+        user.enter(user.named<QLineEdit>("Why name"), "solv");
+        QVERIFY(user.prose("Why").contains("Did you mean solve"));
+        user.press("Ctrl+F");
+        QVERIFY(user.named("Search text").hasFocus());
+        user.enter(user.named<QLineEdit>("Search text"), "POWERS");
+        user.clickRow("Search", "function | powers");
+        QCOMPARE(user.cursor().frame()->function, "powers");
+        user.enter(user.named<QLineEdit>("Search text"), "30.0");
+        QVERIFY(!user.rows("Search").filter("value | 30.0").isEmpty());
+    }
+
+    void goToTakesAStepOrTheFailure() {
+        Driver user;
+        for (const auto& [typed, step] : {std::pair("12", StepId{12}), {"0", StepId{12}}, {"failure", user.cursor().step()}}) {
+            user.press("Ctrl+G");
+            user.enter(*user.window.findChildren<QInputDialog*>().last()->findChild<QLineEdit*>(), typed);
+            QCOMPARE(user.cursor().step(), step);
+        }
+        user.press("Ctrl+Home");
+        QCOMPARE(user.cursor().step(), StepId{1});
+        user.press("Ctrl+End");
+        QCOMPARE(user.cursor().step(), user.cursor().recording().lastStep());
+    }
+
+    void theTimelineZoomsAndSeeks() {
+        Driver user;
+        auto& timeline = user.window.active()->timeline();
+        const auto whole = timeline.visibleSteps();
+        user.click(timeline, {timeline.width() / 2, 5});
+        QVERIFY(std::abs(static_cast<double>(raw(user.cursor().step())) - whole / 2) < 3);
+        user.press("Ctrl+]");
+        QCOMPARE(timeline.visibleSteps(), whole / 2);
+        user.press("Ctrl+[");
+        QCOMPARE(timeline.visibleSteps(), whole);
+        const auto skip = user.cursor().problems().at(1).first.step;
+        user.click(timeline, {static_cast<int>(timeline.xOf(skip)) + 3, timeline.height() - 6});
+        QCOMPARE(user.cursor().step(), skip);
+    }
+
+    void nodesLeadToStepsAndTensorsToNodes() {
+        Driver user;
+        auto& pane = user.window.active()->graph();
+        const auto index_of = [&](const std::string& name) {
+            const auto& nodes = pane.picture()->loaded->graph.nodes;
+            return static_cast<std::size_t>(std::ranges::find(nodes, name, &Node::name) - nodes.begin());
+        };
+        const auto opacity = [&](const std::string& name) { return pane.view().itemAt(pane.view().placeOf(index_of(name)))->opacity(); };
+        user.press("Ctrl+0");
+        const auto fitted = pane.view().transform().m11();
+        user.click(*pane.view().viewport(), pane.view().placeOf(index_of("matmul")));
+        QCOMPARE(user.line(), "scores = x @ x.T");
+        QVERIFY(opacity("relu") == 1 && opacity("gt") < 1);
+        user.press("Ctrl+=");
+        QVERIFY(pane.view().transform().m11() > fitted);
+        user.press("Ctrl+-");
+        QCOMPARE(pane.view().transform().m11(), fitted);
+        user.press("Ctrl+K");
+        user.clickRow("Stack", "f32[2, 4]");
+        user.press("Ctrl+N");
+        QVERIFY(user.named<CodeView>("Graph code").textCursor().block().text().contains("relu = "));
+        user.clickLine("Graph code", "max_1 = ");
+        QCOMPARE(user.line(), "peak = scores.abs().max()");
+    }
+
+    void groupsOpenAndCloseAndSubgraphsShow() {
+        Driver user;
+        user.press("Ctrl+Home");
+        auto& pane = user.window.active()->graph();
+        const auto boxes = [&] { return pane.picture()->drawing.boxes.size(); };
+        const auto closed = boxes();
+        QVERIFY(closed < pane.picture()->loaded->graph.nodes.size() / 2);
+        const auto& groups = pane.picture()->loaded->outline.groups;
+        QVERIFY(std::ranges::any_of(groups, [](const Group& each) { return each.label.ends_with(": Block"); }));
+        pane.view().point(3);
+        user.click(*pane.view().viewport(), pane.view().placeOf(3));
+        QVERIFY(boxes() > closed);
+        user.press("Ctrl+0");
+        const auto frame = pane.picture()->layout.groups.begin()->second;
+        user.click(*pane.view().viewport(), pane.view().mapFromScene(frame.left + 10, frame.top + 8));
+        QCOMPARE(boxes(), closed);
+        user.enter(user.named<QLineEdit>("Find node"), "linear_5");
+        QVERIFY(boxes() > closed);
+        QTest::keyClick(&user.named("Graph chooser"), Qt::Key_Down);
+        user.settle();
+        QVERIFY(pane.picture()->loaded->graph.row.nested && pane.picture()->loaded->code.text.find(".sin()") != std::string::npos);
+    }
+
+    void withoutGraphvizTheRestWorks() {
+        const auto path = qgetenv("PATH");
+        qputenv("PATH", "/nowhere");
+        Driver user;
+        qputenv("PATH", path);
+        QVERIFY(user.window.active()->graph().picture()->trouble.ends_with("install graphviz"));
+        user.press("Ctrl+K");
+        QVERIFY(user.named<CodeView>("Graph code").toPlainText().contains("class Graph"));
+    }
+
+    void exportWritesEachFormatAndAsksBeforeReplacing() {
+        Driver user;
+        const QStringList marks{"class Graph", "digraph", "<svg", "\"nodes\""};
+        for (int format = 0; format < marks.size(); ++format) {
+            user.press("Ctrl+E");
+            user.named<QComboBox>("Export format").setCurrentIndex(format);
+            user.enter(user.named<QLineEdit>("Export path"), folder_.filePath("out"));
+            if (format > 0) {
+                QVERIFY(user.named<QLabel>("Export status").text().contains("exists already"));
+                user.enter(user.named<QLineEdit>("Export path"), folder_.filePath("out"));
+            }
+            QFile file(folder_.filePath("out"));
+            QVERIFY(file.open(QIODevice::ReadOnly) && file.readAll().contains(marks[format].toUtf8()));
+        }
+        user.press("Ctrl+E");
+        QTest::keyClick(&user.named("Export graph"), Qt::Key_End);
+        user.enter(user.named<QLineEdit>("Export path"), folder_.filePath("all"));
+        QCOMPARE(QDir(folder_.filePath("all")).entryList(QDir::Files).size(), user.cursor().recording().facts().graphs);
+    }
+
+    void twoRecordingsOpenWhereTheyPartAndStepTogether() {
+        const auto other = editedCopy("other.unspool", "UPDATE instruction SET argument = '31.0' WHERE argument = '30.0'");
+        Driver user;
+        user.press("Ctrl+D");
+        chooseFile(user, other);
+        QCOMPARE(user.window.workspaces().size(), 2);
+        const auto& left = user.window.workspaces()[0]->cursor();
+        const auto& right = user.window.workspaces()[1]->cursor();
+        QCOMPARE(left.frame()->instruction.argument + right.frame()->instruction.argument, "30.031.0");
+        QVERIFY(user.named<QPlainTextEdit>("Differences").toPlainText().contains("The traces part at"));
+        const auto parted = left.step();
+        user.press("Right");
+        QVERIFY(left.step() == parted + 1 && right.step() == parted + 1);
+        user.press("Ctrl+T");
+        user.press("Right");
+        QVERIFY(left.step() != right.step());
+    }
+
+    void filesOpenByDialogDropAndRecentAndTheLayoutIsRemembered() {
+        {
+            Driver user({}, true);
+            user.press("Ctrl+O");
+            chooseFile(user, RECORDING);
+            QCOMPARE(user.line(), "if peak > ceiling:");
+            user.named("Stack dock").close();
+            user.press("Ctrl+Alt+D");
+            user.press("Ctrl+Q");
+            QVERIFY(!user.window.isVisible());
+        }
+        Driver user({}, true);
+        QVERIFY(QApplication::palette().base().color().lightness() < 64);
+        user.press("Ctrl+Alt+L");
+        QVERIFY(QApplication::palette().base().color().lightness() > 192);
+        user.window.findChild<QAction*>("Open")->associatedObjects().first()->findChild<QMenu*>()->actions().first()->trigger();
+        user.settle();
+        QVERIFY(!user.named("Stack").isVisible());
+        user.press("Ctrl+Shift+R");
+        QVERIFY(user.named("Stack").isVisible());
+
+        QMimeData data;
+        data.setUrls({QUrl::fromLocalFile(editedCopy("dropped.unspool", "SELECT 1"))});
+        QDragEnterEvent enter({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QDropEvent drop({5, 5}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QApplication::sendEvent(&user.window, &enter);
+        QApplication::sendEvent(&user.window, &drop);
+        user.settle();
+        QVERIFY(user.window.windowTitle().startsWith("dropped.unspool"));
+        editedCopy("dropped.unspool", "DELETE FROM problem");
+        user.press("Ctrl+R");
+        QVERIFY(user.prose("Explanation").startsWith("No problems."));
+    }
+
+    void aJobsFolderOffersItsRanks() {
+        QDir(folder_.path()).mkdir("job");
+        editedCopy("job/a.unspool", "REPLACE INTO meta VALUES ('rank', '0')");
+        editedCopy("job/b.unspool", "REPLACE INTO meta VALUES ('rank', '1'); DELETE FROM problem");
+        Driver user;
+        user.press("Ctrl+Shift+O");
+        chooseFile(user, folder_.filePath("job"));
+        QCOMPARE(user.named<QComboBox>("Ranks").itemText(1), "rank 1 (differs)");
+        QTest::keyClick(&user.named("Ranks"), Qt::Key_Down);
+        user.settle();
+        QCOMPARE(user.cursor().recording().facts().rank, "1");
+    }
+
+    void aBadFileIsRefusedAndTheOpenOneStays() {
+        Driver user;
+        user.press("Ctrl+O");
+        chooseFile(user, editedCopy("newer.unspool", "PRAGMA user_version = 9"));
+        QVERIFY(user.window.failure().contains("upgrade unspool"));
+        QCOMPARE(user.line(), "if peak > ceiling:");
+        Driver other(editedCopy("cycle.unspool", "UPDATE run SET parent = id WHERE id = 2"));
+        QVERIFY(other.window.failure().contains("damaged"));
+    }
+
+    void markupInARecordingStaysText() {
+        Driver user(editedCopy("markup.unspool", "UPDATE code SET name = '<h1>&amp;' || char(27, 10), qualname = '<img src=x>' WHERE name IN ('limit', 'entry')"));
+        QVERIFY(user.prose("Explanation").contains("<h1>&amp;\\x1b"));
+        QVERIFY(user.prose("Why").contains("<img src=x>"));
+        QTextDocument tooltip;
+        tooltip.setHtml(user.row("Frames", "<h1>&amp;\\x1b\\n").data(Qt::ToolTipRole).toString());
+        QVERIFY(tooltip.toPlainText().startsWith("<img src=x>"));
+    }
+
+    void slowWorkCanBeCancelled() {
+        Driver user;
+        bool cancelled = false;
+        Task task(user.cursor(), [&](const QString&) { cancelled = true; });
+        task.start([](const Recording& recording, const auto&) {
+            recording.database().first<int>("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n");
+            return [] {};
+        });
+        QTRY_VERIFY(user.window.findChild<QProgressBar*>()->isVisible());
+        user.press("Esc");
+        QVERIFY(cancelled && !user.window.busy());
+    }
+
+    void rowsCopyAndEveryActionHasAKeyAndEveryPaneAName() {
+        Driver user;
+        user.clickRow("Locals and cells", "peak");
+        user.press("Ctrl+C");
+        QVERIFY(QApplication::clipboard()->text().startsWith("peak\tf32[] cpu"));
+        QSet<QString> keys;
+        for (const auto* menu : user.window.findChildren<QMenu*>()) {
+            for (const auto* action : menu->actions()) {
+                if (action->objectName().isEmpty()) continue;
+                QVERIFY2(!action->shortcut().isEmpty() && !keys.contains(action->shortcut().toString()), qPrintable(action->text()));
+                keys += action->shortcut().toString();
+            }
+        }
+        for (const auto& name : Workspace::paneNames()) {
+            user.press(user.window.findChild<QAction*>(name + " pane")->shortcut().toString());
+            QVERIFY2(!user.named(name + " dock").visibleRegion().isEmpty(), qPrintable(name));
+        }
+        for (const auto* each : user.window.findChildren<QAbstractScrollArea*>()) {
+            QVERIFY(!each->isVisible() || !each->accessibleName().isEmpty());
+        }
+        user.press("F1");
+        QCOMPARE(user.named<QTreeWidget>("Shortcuts").findItems("Step over", Qt::MatchRecursive).first()->text(1), "F10");
+    }
+
+    void theStateAtAStepIsTheSameHoweverItWasReached() {
+        Driver walker;
+        const QStringList keys{"Right", "Left", "F10", "Shift+F10", "F11", "Shift+F11", "F12", "Shift+F12", "Shift+F8", "Alt+Left", "Alt+Right", "Ctrl+Home"};
+        std::mt19937 random(3);
+        for (int round = 0; round < 12; ++round) {
+            for (int moves = 0; moves < 6; ++moves) walker.press(keys[static_cast<qsizetype>(random() % keys.size())]);
+            Driver direct;
+            direct.cursor().goTo(walker.cursor().step());
+            direct.settle();
+            for (const auto* pane : {"Frames", "Stack", "Locals and cells", "Bytecode"}) QCOMPARE(walker.rows(pane), direct.rows(pane));
+            QCOMPARE(walker.line(), direct.line());
+        }
+    }
+};
+
+QTEST_MAIN(TestWindow)
+#include "test_window.moc"

@@ -1,0 +1,55 @@
+#include "ui/models/task.h"
+
+#include <QCoreApplication>
+#include <QThreadPool>
+
+#include "ui/models/strings.h"
+
+namespace unspool::ui {
+
+Task::Task(Cursor& cursor, std::function<void(const QString&)> failed) : cursor_(cursor), failed_(std::move(failed)) {
+    connect(&cursor, &Cursor::cancelled, this, [this] {
+        if (!stopped_) return;
+        stop();
+        failed_("Cancelled.");
+    });
+}
+
+Task::~Task() {
+    if (stopped_) *stopped_ = true;
+}
+
+void Task::stop() {
+    if (!stopped_) return;
+    *stopped_ = true;
+    stopped_.reset();
+    cursor_.countTask(-1);
+}
+
+void Task::start(Work work) {
+    cursor_.countTask(1);
+    stop();
+    stopped_ = std::make_shared<std::atomic<bool>>(false);
+    const auto& open = cursor_.recording();
+    QThreadPool::globalInstance()->start([this, stopped = stopped_, work = std::move(work), path = open.path(), token = open.facts().token] {
+        const auto should_stop = [stopped] { return stopped->load(); };
+        std::function<void()> deliver;
+        try {
+            Recording recording(path);
+            if (recording.facts().token != token) throw Error("The file has been recorded anew. Reload it.");
+            recording.stopWhen(should_stop);
+            deliver = work(recording, should_stop);
+        } catch (const std::exception& error) {
+            deliver = [this, message = shown(error.what())] { failed_(message); };
+        }
+        // `stopped` is set before this task is destroyed, on the thread that reads it here.
+        QMetaObject::invokeMethod(QCoreApplication::instance(), [this, stopped, deliver] {
+            if (*stopped) return;
+            stopped_.reset();
+            cursor_.guarded(deliver);
+            cursor_.countTask(-1);
+        });
+    });
+}
+
+}  // namespace unspool::ui

@@ -1,0 +1,312 @@
+#include "ui/widgets/actions.h"
+
+#include <QActionGroup>
+#include <QApplication>
+#include <QCheckBox>
+#include <QClipboard>
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QInputDialog>
+#include <QMenuBar>
+#include <QSettings>
+#include <QToolBar>
+#include <QToolButton>
+#include <QTreeWidget>
+#include <QVBoxLayout>
+
+#include "ui/models/strings.h"
+#include "ui/widgets/bytecode_pane.h"
+#include "ui/widgets/export_dialog.h"
+#include "ui/widgets/graph_pane.h"
+#include "ui/widgets/source_pane.h"
+#include "ui/widgets/theme.h"
+#include "ui/widgets/timeline.h"
+
+namespace unspool::ui {
+namespace {
+
+constexpr qsizetype most_recent = 9;
+
+QString plain(QString menu_text) {
+    return menu_text.remove('&').remove(u'…');
+}
+
+}  // namespace
+
+Actions::Actions(MainWindow& window) : QObject(&window), window_(window) {
+    if (window.remember_) recent_ = QSettings().value("recent").toStringList();
+    addFileMenu();
+    addEditMenu();
+    addStepMenu();
+    addViewMenu();
+    add(window.menuBar()->addMenu("&Help"), "&Keyboard shortcuts", "F1", [this] { listShortcuts(); });
+    addToolBar();
+    noteRecent({});
+    update();
+}
+
+QAction* Actions::add(QMenu* menu, const QString& text, const QString& keys, const Work& work) {
+    auto* action = menu->addAction(text);
+    action->setObjectName(plain(text));
+    action->setShortcuts(QKeySequence::listFromString(keys));
+    action->setToolTip(plain(text) + "  (" + action->shortcut().toString(QKeySequence::NativeText) + ")");
+    connect(action, &QAction::triggered, this, [this, work] { window_.attempt(work); });
+    return action;
+}
+
+QAction* Actions::addFor(QMenu* menu, const QString& text, const QString& keys, const std::function<void(Workspace&)>& work) {
+    return needing_recording_.emplace_back(add(menu, text, keys, [this, work] { work(*window_.active()); }));
+}
+
+void Actions::addFileMenu() {
+    auto* menu = window_.menuBar()->addMenu("&File");
+    add(menu, "&Open…", "Ctrl+O", [this] { askForFile("Open a recording", [this](const QString& path) { window_.open(path); }); });
+    add(menu, "Open a &job's folder…", "Ctrl+Shift+O", [this] { askForFile({}, [this](const QString& path) { window_.open(path); }); });
+    recent_menu_ = menu->addMenu("Open &recent");
+    addFor(menu, "&Compare with…", "Ctrl+D", [this](Workspace& here) {
+        askForFile("Compare with", [this, own = fromPath(here.cursor().recording().path())](const QString& other) { window_.compare(own, other); });
+    });
+    addFor(menu, "Re&load", "Ctrl+R", [this](Workspace&) { window_.reload(); });
+    menu->addSeparator();
+    addFor(menu, "&Export graph…", "Ctrl+E", [](Workspace& here) { (new ExportDialog(here.cursor(), &here))->open(); });
+    menu->addSeparator();
+    add(menu, "&Quit", "Ctrl+Q", [this] { window_.close(); });
+}
+
+void Actions::addEditMenu() {
+    auto* menu = window_.menuBar()->addMenu("&Edit");
+    auto* copying = add(menu, "&Copy", "Ctrl+C", [this] { copy(); });
+    addFor(menu, "&Search", "Ctrl+F", [this](Workspace&) {
+        search_->setFocus();
+        search_->selectAll();
+    });
+    menu->addSeparator();
+    value_actions_ = {
+        addFor(menu, "Go to the value's &origin", "Ctrl+I", [](Workspace& here) { here.cursor().goToOrigin(); }),
+        addFor(menu, "Show the value's &history", "Ctrl+H", [](Workspace& here) { here.showPane("History"); }),
+        addFor(menu, "Show the value's &node", "Ctrl+N", [](Workspace& here) {
+            const auto& variable = here.cursor().variable();
+            if (!variable || !given(variable->value.node)) return void(emit here.cursor().noticed("Select a tensor first."));
+            here.showPane("Graph");
+            here.graph().reveal(variable->value.node);
+        }),
+        addFor(menu, "&Watch the variable", "Shift+F9", [](Workspace& here) { here.cursor().toggleWatch(); }),
+        copying};
+    addFor(menu, "Toggle &breakpoint", "F9", [](Workspace& here) { here.source().toggleBreakpoint(); });
+    addFor(menu, "&Add a breakpoint…", "Ctrl+F9", [](Workspace& here) { here.showPane("Breakpoints"); });
+}
+
+void Actions::addStepMenu() {
+    auto* menu = window_.menuBar()->addMenu("&Step");
+    using Move = std::function<void(Cursor&, Direction)>;
+    const auto both_ways = [&](Glyph glyph, const QStringList& texts, const QStringList& keys, const Move& move) {
+        for (const auto direction : {Direction::forward, Direction::backward}) {
+            const int side = direction == Direction::forward ? 0 : 1;
+            addFor(menu, texts[side], keys[side], [this, move, direction](Workspace& here) {
+                for (auto* each : window_.workspaces()) {
+                    if ((each == &here || together_->isChecked()) && given(each->cursor().step())) move(each->cursor(), direction);
+                }
+            })->setIcon(iconOf(glyph, direction));
+        }
+    };
+    const auto by = [](Stride stride) { return [stride](Cursor& cursor, Direction direction) { cursor.move(stride, direction); }; };
+    both_ways(Glyph::instruction, {"Next instruction", "Previous instruction"}, {"Right", "Left"}, by(Stride::instruction));
+    both_ways(Glyph::into, {"Step into", "Step back into"}, {"F11", "Shift+F11"}, by(Stride::into));
+    both_ways(Glyph::over, {"Step over", "Step back over"}, {"F10", "Shift+F10"}, by(Stride::over));
+    both_ways(Glyph::out, {"Step out", "Step back out"}, {"F12", "Shift+F12"}, by(Stride::out));
+    menu->addSeparator();
+    both_ways(Glyph::run, {"Run to a breakpoint", "Run back to a breakpoint"}, {"F5", "Shift+F5"}, &Cursor::runToBreakpoint);
+    both_ways(Glyph::problem, {"Next problem", "Previous problem"}, {"F8", "Shift+F8"}, &Cursor::goToProblem);
+    both_ways(Glyph::end, {"Last step", "First step"}, {"Ctrl+End", "Ctrl+Home"}, [](Cursor& cursor, Direction direction) {
+        cursor.goTo(direction == Direction::forward ? cursor.recording().lastStep() : StepId{1});
+    });
+    addFor(menu, "&Go to step…", "Ctrl+G", [this](Workspace&) { askForStep(); });
+    menu->addSeparator();
+    both_ways(Glyph::history, {"Forward", "Back"}, {"Alt+Right", "Alt+Left"}, &Cursor::retrace);
+    forward_ = menu->findChild<QAction*>("Forward");
+    back_ = menu->findChild<QAction*>("Back");
+    addFor(menu, "Calling frame", "Ctrl+Down", [](Workspace& here) { here.cursor().chooseFrame(here.cursor().frameIndex() + 1); });
+    addFor(menu, "Called frame", "Ctrl+Up", [](Workspace& here) { here.cursor().chooseFrame(here.cursor().frameIndex() - 1); });
+    menu->addSeparator();
+    together_ = add(menu, "Step both recordings together", "Ctrl+T", [] {});
+    together_->setCheckable(true);
+    together_->setChecked(true);
+    cancel_ = add(menu, "Cancel", "Esc", [this] {
+        for (auto* each : window_.workspaces()) each->cursor().cancel();
+    });
+}
+
+void Actions::addViewMenu() {
+    auto* menu = window_.menuBar()->addMenu("&View");
+    my_code_ = add(menu, "&My code only", "Ctrl+M", [this] {
+        for (auto* each : window_.workspaces()) each->cursor().setMyCodeOnly(my_code_->isChecked());
+    });
+    my_code_->setCheckable(true);
+    my_code_->setChecked(true);
+    addFor(menu, "Generated &bytecode", "Ctrl+B", [](Workspace& here) { here.bytecode().toggleGenerated(); });
+    addFor(menu, "Graph as &code", "Ctrl+K", [](Workspace& here) { here.graph().toggleCode(); });
+    menu->addSeparator();
+    addFor(menu, "Zoom in on the graph", "Ctrl++; Ctrl+=", [](Workspace& here) { here.graph().view().zoom(1.25); });
+    addFor(menu, "Zoom out of the graph", "Ctrl+-", [](Workspace& here) { here.graph().view().zoom(0.8); });
+    addFor(menu, "Fit the graph", "Ctrl+0", [](Workspace& here) { here.graph().view().fit(true); });
+    addFor(menu, "Zoom in on the timeline", "Ctrl+]", [](Workspace& here) { here.timeline().zoom(2); });
+    addFor(menu, "Zoom out of the timeline", "Ctrl+[", [](Workspace& here) { here.timeline().zoom(0.5); });
+    menu->addSeparator();
+    auto* panes = menu->addMenu("&Panes");
+    const QString pane_keys = "1234567890-=";
+    for (const auto& name : Workspace::paneNames()) {
+        addFor(panes, name, QString("Alt+") + pane_keys[panes->actions().size()], [name](Workspace& here) { here.showPane(name); })->setObjectName(name + " pane");
+    }
+    addFor(menu, "&Reset the layout", "Ctrl+Shift+R", [](Workspace& here) { here.resetLayout(); });
+
+    auto* themes = menu->addMenu("&Theme");
+    auto* group = new QActionGroup(this);
+    const QStringList names{"System", "Light", "Dark"};
+    const auto wanted = qEnvironmentVariable("UNSPOOL_THEME", window_.remember_ ? QSettings().value("theme").toString() : "");
+    for (int index = 0; index < names.size(); ++index) {
+        auto* action = group->addAction(add(themes, names[index], "Ctrl+Alt+" + names[index].left(1), [this, index, name = names[index]] {
+            applyTheme(static_cast<Theme>(index));
+            if (window_.remember_) QSettings().setValue("theme", name);
+        }));
+        action->setCheckable(true);
+        if (index == 0 || wanted.compare(names[index], Qt::CaseInsensitive) == 0) action->setChecked(true);
+    }
+    applyTheme(static_cast<Theme>(group->actions().indexOf(group->checkedAction())));
+}
+
+void Actions::addToolBar() {
+    auto* bar = window_.QMainWindow::addToolBar("Steps");
+    bar->setObjectName("Steps");
+    bar->setAccessibleName("Steps");
+    bar->setMovable(false);
+    bar->setIconSize({18, 18});
+    bar->toggleViewAction()->setVisible(false);
+    const auto group = [&](const QStringList& names, const QString& caption = {}) {
+        for (const auto& name : names) {
+            auto* action = window_.findChild<QAction*>(name);
+            bar->addAction(action);
+            auto* button = qobject_cast<QToolButton*>(bar->widgetForAction(action));
+            button->setAccessibleName(name);
+            if (caption.isEmpty() || name != names.back()) continue;
+            action->setIconText(caption);
+            button->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+        }
+        bar->addSeparator();
+    };
+    group({"Back", "Forward"});
+    group({"First step", "Run back to a breakpoint", "Previous instruction", "Next instruction", "Run to a breakpoint", "Last step"});
+    group({"Step back into", "Step into"}, "Into");
+    group({"Step back over", "Step over"}, "Over");
+    group({"Step back out", "Step out"}, "Out");
+    group({"Previous problem", "Next problem"}, "Problem");
+
+    auto* my_code = new QCheckBox("My code only");
+    my_code->setAccessibleName("My code only");
+    my_code->setToolTip("Fold library frames away, and step through them  (Ctrl+M)");
+    my_code->setFocusPolicy(Qt::NoFocus);
+    my_code->setChecked(true);
+    connect(my_code, &QCheckBox::clicked, my_code_, &QAction::trigger);
+    connect(my_code_, &QAction::toggled, my_code, &QCheckBox::setChecked);
+    bar->addWidget(my_code);
+    auto* gap = new QWidget;
+    gap->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+    bar->addWidget(gap);
+    ranks_ = bar->addWidget(window_.ranks_);
+    ranks_->setVisible(false);
+    search_ = new QLineEdit;
+    search_->setObjectName("Search text");
+    search_->setAccessibleName("Search");
+    search_->setPlaceholderText("Search functions, lines and values  (Ctrl+F)");
+    search_->setClearButtonEnabled(true);
+    search_->setMaximumWidth(335);
+    connect(search_, &QLineEdit::returnPressed, this, [this] { window_.active()->search(search_->text()); });
+    needing_recording_ += bar->addWidget(search_);
+}
+
+void Actions::update() {
+    auto* here = window_.active();
+    for (auto* each : needing_recording_) {
+        const bool retraces = each == back_ || each == forward_;
+        each->setEnabled(here != nullptr && (!retraces || here->cursor().canRetrace(each == back_ ? Direction::backward : Direction::forward)));
+    }
+    together_->setEnabled(window_.workspaces().size() == 2);
+}
+
+void Actions::noteRecent(const QString& path) {
+    if (!path.isEmpty()) {
+        recent_.removeAll(path);
+        recent_.prepend(path);
+        recent_ = recent_.mid(0, most_recent);
+        if (window_.remember_) QSettings().setValue("recent", recent_);
+    }
+    recent_menu_->clear();
+    recent_menu_->setEnabled(!recent_.isEmpty());
+    for (const auto& each : recent_) {
+        auto* action = recent_menu_->addAction(shown(each.toStdString()).replace('&', "&&"));
+        // Queued, because opening rebuilds this menu.
+        connect(action, &QAction::triggered, this, [this, each] { window_.attempt([&] { window_.open(each); }); }, Qt::QueuedConnection);
+    }
+}
+
+// With no title, asks for a folder.
+void Actions::askForFile(const QString& title, const std::function<void(const QString&)>& then) {
+    auto* dialog = new QFileDialog(&window_, title.isEmpty() ? "Open a job's folder" : title, QFileInfo(recent_.value(0)).path(), "Recordings (*.unspool);;All files (*)");
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(title.isEmpty() ? QFileDialog::Directory : QFileDialog::ExistingFile);
+    connect(dialog, &QFileDialog::fileSelected, this, [this, then](const QString& path) { window_.attempt([&] { then(path); }); });
+    dialog->open();
+}
+
+void Actions::askForStep() {
+    auto& cursor = window_.active()->cursor();
+    auto* dialog = new QInputDialog(window_.active());
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setWindowTitle("Go to step");
+    dialog->setLabelText(QString("A step from 1 to %1, or “failure”:").arg(cursor.recording().facts().steps));
+    connect(dialog, &QInputDialog::textValueSelected, &cursor, [&cursor](QString text) {
+        try {
+            cursor.goTo(stepNamed(cursor.recording(), text.remove(QLocale().groupSeparator()).toStdString()));
+        } catch (const Error& error) {
+            emit cursor.noticed(shown(error.what()));
+        }
+    });
+    dialog->open();
+}
+
+void Actions::copy() {
+    auto* focus = QApplication::focusWidget();
+    if (const auto* tree = dynamic_cast<TreePane*>(focus)) {
+        QApplication::clipboard()->setText(tree->selectedText());
+    } else if (focus != nullptr && focus->metaObject()->indexOfSlot("copy()") >= 0) {
+        QMetaObject::invokeMethod(focus, "copy");
+    }
+}
+
+void Actions::listShortcuts() {
+    auto* dialog = new QDialog(&window_);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setWindowTitle("Keyboard shortcuts");
+    auto* list = new QTreeWidget;
+    list->setObjectName("Shortcuts");
+    list->setAccessibleName("Keyboard shortcuts");
+    list->setHeaderLabels({"Action", "Keys"});
+    const std::function<void(QTreeWidgetItem*, const QList<QAction*>&)> fill = [&](QTreeWidgetItem* parent, const QList<QAction*>& actions) {
+        for (auto* each : actions) {
+            if (each->isSeparator() || (each->menu() == recent_menu_)) continue;
+            auto* item = new QTreeWidgetItem(parent, {plain(each->text()), each->shortcut().toString(QKeySequence::NativeText)});
+            if (each->menu() != nullptr) fill(item, each->menu()->actions());
+        }
+    };
+    fill(list->invisibleRootItem(), window_.menuBar()->actions());
+    list->expandAll();
+    list->resizeColumnToContents(0);
+    auto* close = new QDialogButtonBox(QDialogButtonBox::Close);
+    connect(close, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
+    auto* layout = new QVBoxLayout(dialog);
+    layout->addWidget(list);
+    layout->addWidget(close);
+    dialog->resize(420, 600);
+    dialog->show();
+}
+
+}  // namespace unspool::ui
