@@ -11,7 +11,7 @@ function(qt_test source recording)
     target_compile_definitions(${name} PRIVATE RECORDING="${recording}")
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-                         "QT_QPA_PLATFORM=offscreen;LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")
+                         "QT_QPA_PLATFORM=offscreen;QTEST_DISABLE_STACK_DUMP=1;QT_LOGGING_RULES=default.warning=false;LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp")
 endfunction()
 
 qt_test(recorder/test_text.cpp ${stored} unspool_replay)

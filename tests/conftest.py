@@ -2,10 +2,9 @@ import itertools
 import runpy
 
 import pytest
+import unspool
 from harness import Run, write_program
 from hypothesis import settings
-
-import unspool
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -47,8 +47,7 @@ int view(const ViewOptions& options, const Installation& installation) {
             "this unspool was built without the window. Install Qt's headers (sudo apt-get install qt6-base-dev), "
             "then install unspool again with pip's --force-reinstall --no-cache-dir");
     }
-    if (!starts(window))
-        throw Error("the window needs Qt 6: sudo apt-get install libqt6widgets6 qt6-qpa-plugins");
+    if (!starts(window)) throw Error("the window needs Qt 6: sudo apt-get install libqt6widgets6 qt6-qpa-plugins");
     if (options.screenshot.empty() && !isSet("DISPLAY") && !isSet("WAYLAND_DISPLAY") && !isSet("QT_QPA_PLATFORM")) {
         throw Error("there is no display: use --screenshot PNG, or copy the recording to a desktop");
     }

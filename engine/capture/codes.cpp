@@ -2,6 +2,7 @@
 
 #include "engine/capture/literal.h"
 #include "recorder/format/limits.h"
+#include "recorder/format/statements.h"
 #include "recorder/format/text.h"
 
 namespace unspool::capture {
@@ -84,6 +85,7 @@ Code& Codes::of(Handle code, Handle qualname) {
     made.row.qualname = text(peek(code, "co_qualname"_py));
     if (made.row.qualname.empty())
         made.row.qualname = text(qualname).ends_with(made.row.name) ? text(qualname) : made.row.name;
+    made.row.qualname = withoutLocals(made.row.qualname);
     made.row.file = home.id;
     made.row.line = raw->co_firstlineno;
     made.row.last_line = lastLineOf(code);

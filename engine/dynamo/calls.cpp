@@ -55,7 +55,8 @@ VerdictRow Calls::refusal(const Callee& callee, Handle tracker, Place place, Han
         verdict.cause = callee.code->path.empty() ? Cause::c_function : Cause::rule;
         const auto answer = place == Place::inlined_call && answer_ ? *answer_ : RuleAnswer{true, {}};
         verdict.trail = context_.trails.of(*callee.code, callee.callable, true, answer);
-    } else if (cause == Cause::unsupported && kind == FunctionKind::builtin) {
+    } else if (cause == Cause::unsupported && kind == FunctionKind::builtin &&
+               contains(lowered(firstLine(messageOf(exception))), "builtin")) {
         verdict.cause = Cause::c_function;
         verdict.outcome = Outcome::skipped;
     }

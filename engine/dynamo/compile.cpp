@@ -133,17 +133,20 @@ void Compile::specialised(Handle shape_env, Handle symbol, Handle number) {
     attempt_->graphs.storeNewNodes();
     const auto sources = entry(peek(shape_env, "var_to_sources"_py), symbol);
     const Specialisation made{text(peek(symbol, "name"_py)),
-                              items(sources).empty() ? "" : sourceName(items(sources)[0]), attempt_->frames.site()};
+                              items(sources).empty() ? "" : sourceName(items(sources)[0]),
+                              text(python::attempt(PyObject_Str(number.ptr()))), attempt_->frames.site()};
     if (std::ranges::count(specialisations_, made.symbol, &Specialisation::symbol) > 0) return;
     context_.ledger.append(SymbolRow{attempt_->row.id, made.symbol, attempt_->graphs.stepOf(made.symbol), made.source,
-                                     made.site.step, text(python::attempt(PyObject_Str(number.ptr())))});
+                                     made.site.step, made.value});
     specialisations_.push_back(made);
 }
 
 // A violated constraint is found when the guards are built. The line to change is the one that fixed the size.
 void Compile::blameSpecialisation(Stop& stop) {
     for (const auto& each : specialisations_) {
-        if (each.source.empty() || !contains(stop.message, each.source)) continue;
+        // An export's message has the user's name for the size, and not its source. The value is in both.
+        const bool named = !each.source.empty() && contains(stop.message, each.source);
+        if (!named && (contains(stop.message, ".size()[") || !contains(stop.message, "(" + each.value + ")"))) continue;
         if (constrained_symbols_.empty()) stop.site = each.site;
         constrained_symbols_ += (constrained_symbols_.empty() ? "" : ",") + each.symbol;
     }

@@ -46,7 +46,7 @@ public:
 
 private:
     struct Specialisation {
-        std::string symbol, source;
+        std::string symbol, source, value;
         Site site;
     };
 

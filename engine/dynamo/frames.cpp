@@ -64,7 +64,9 @@ FrameId Frames::adopt(Handle tracer, const Invocation& invocation) {
 void Frames::bindCell(Frame& frame, Cell& cell, ValueId value) {
     if (std::exchange(cell.value, value) == value) return;
     ledger_.write(owner(frame.row.id), SlotKind::cell, raw(cell.key), value);
-    values_.share(value, frame.code->row.id, cell.key, cell.owned ? frame.row.id : FrameId{});
+    // To the tracer, an inlined frame that was handed a cell's contents owns them.
+    const bool owns = cell.owned || (cell.stand_in && !running_.empty() && &frame != running_.front());
+    values_.share(value, frame.code->row.id, cell.key, owns ? frame.row.id : FrameId{});
 }
 
 void Frames::bindCells(Frame& frame, Handle code) {

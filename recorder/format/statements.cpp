@@ -53,6 +53,13 @@ bool among(std::string_view keyword, const std::array<std::string_view, Count>& 
 
 }  // namespace
 
+std::string withoutLocals(std::string qualname) {
+    constexpr std::string_view mark = "<locals>.";
+    for (auto at = qualname.find(mark); at != std::string::npos; at = qualname.find(mark, at))
+        qualname.erase(at, mark.size());
+    return qualname;
+}
+
 std::vector<LogicalLine> logicalLines(const std::vector<std::string_view>& source) {
     std::vector<LogicalLine> all;
     Continuation continuation;

@@ -17,6 +17,9 @@ struct LogicalLine {
 
 std::vector<LogicalLine> logicalLines(const std::vector<std::string_view>& source);
 
+/// "make.<locals>.scale" as people write it: "make.scale".
+std::string withoutLocals(std::string qualname);
+
 struct Compound {
     std::string keyword;  // "for", "while", "try", "with", "if"…
     int line = 0;

@@ -3,7 +3,8 @@
 namespace unspool {
 namespace {
 
-constexpr std::string_view select_calls = "SELECT id FROM run WHERE parent = ?1 AND id BETWEEN ?2 AND ?3 AND first_step <= ?4 ORDER BY id";
+constexpr std::string_view select_calls =
+    "SELECT id FROM run WHERE parent = ?1 AND id BETWEEN ?2 AND ?3 AND first_step <= ?4 ORDER BY id";
 
 }  // namespace
 
@@ -19,7 +20,8 @@ std::vector<TracedAttempt> attemptsOf(const Recording& recording) {
 
 std::vector<RunRow> callsOf(const Recording& recording, RunId parent, RunRange range, std::size_t most) {
     std::vector<RunRow> runs;
-    for (const auto id : recording.database().all<RunId>(std::string(select_calls) + " LIMIT ?5", parent, range.first, range.last, recording.lastStep(), most)) {
+    for (const auto id : recording.database().all<RunId>(std::string(select_calls) + " LIMIT ?5", parent, range.first,
+                                                         range.last, recording.lastStep(), most)) {
         runs.push_back(recording.run(id));
     }
     return runs;
@@ -27,7 +29,8 @@ std::vector<RunRow> callsOf(const Recording& recording, RunId parent, RunRange r
 
 std::optional<RunRange> spanOfCalls(const Recording& recording, RunId parent, RunRange range) {
     const auto end = [&](const char* order) {
-        return recording.database().first<RunId>(std::string(select_calls) + order, parent, range.first, range.last, recording.lastStep());
+        return recording.database().first<RunId>(std::string(select_calls) + order, parent, range.first, range.last,
+                                                 recording.lastStep());
     };
     const auto first = end("");
     const auto last = end(" DESC");

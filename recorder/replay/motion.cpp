@@ -53,7 +53,8 @@ bool couldHit(const Recording& recording, const Breakpoint& breakpoint, const In
 }  // namespace
 
 bool hasInstructions(const Recording& recording, const SourceLine& line) {
-    static const std::string sql = "SELECT 1 FROM instruction WHERE line = ? AND code IN (SELECT id FROM code WHERE file = ?)";
+    static const std::string sql =
+        "SELECT 1 FROM instruction WHERE line = ? AND code IN (SELECT id FROM code WHERE file = ?)";
     return recording.database().first<int>(sql, line.line, line.file).has_value();
 }
 

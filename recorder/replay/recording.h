@@ -10,7 +10,7 @@ namespace unspool {
 
 struct Facts {
     std::string engine, torch, python, host, rank;
-    std::string token;  // tells this recording from a later one at the same path
+    std::string token;              // tells this recording from a later one at the same path
     std::string ending;             // how the program ended, if `unspool record` saw it
     std::string fault;              // why the recorder stopped early, if it did
     std::vector<std::string> gaps;  // what this PyTorch had no hook for

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "recorder/format/statements.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/definitions.h"
 
@@ -21,13 +22,6 @@ struct Candidate {
     std::vector<CodeId> codes;
 };
 
-std::string withoutLocals(std::string qualname) {
-    constexpr std::string_view mark = "<locals>.";
-    for (auto at = qualname.find(mark); at != std::string::npos; at = qualname.find(mark, at))
-        qualname.erase(at, mark.size());
-    return qualname;
-}
-
 std::vector<Candidate> candidatesOf(const Recording& recording) {
     std::vector<Candidate> all;
     std::map<std::tuple<FileId, int, std::string>, std::size_t> places;
@@ -38,7 +32,7 @@ std::vector<Candidate> candidatesOf(const Recording& recording) {
         const auto [place, is_new] = places.try_emplace(key, all.size());
         if (is_new)
             all.push_back({original.name,
-                           withoutLocals(original.qualname),
+                           original.qualname,
                            recording.line(original.file, original.line),
                            original.last_line,
                            {}});
@@ -112,7 +106,7 @@ bool shadows(const Recording& recording, const Verdict& verdict, const std::stri
     const bool recursive =
         verdict.row.note == "recursive" || (verdict.rule() != nullptr && verdict.rule()->entry == "recursive");
     const auto& source = recording.source(verdict.function.file);
-    for (auto line = static_cast<std::size_t>(verdict.function.line);
+    for (auto line = static_cast<std::size_t>(verdict.function.line) - 1;
          recursive && line < std::min<std::size_t>(verdict.function.last_line, source.size()); ++line) {
         if (contains(source[line], name + "(")) return true;
     }
@@ -212,10 +206,10 @@ WhyAnswer why(const Recording& recording, std::string_view name) {
 
 Match whyOf(const Recording& recording, CodeId code) {
     const auto& original = recording.original(code);
-    return matchOf(recording, {original.name, withoutLocals(original.qualname),
-                               recording.line(original.file, original.line), original.last_line,
-                               recording.database().all<CodeId>("SELECT id FROM code WHERE id = ?1 OR original = ?1",
-                                                                original.id)});
+    return matchOf(
+        recording,
+        {original.name, original.qualname, recording.line(original.file, original.line), original.last_line,
+         recording.database().all<CodeId>("SELECT id FROM code WHERE id = ?1 OR original = ?1", original.id)});
 }
 
 }  // namespace unspool

@@ -21,8 +21,8 @@ Wording wordingOf(Cause cause) {
         case Cause::disabled:
             return {"torch.compiler.disable", "Remove the disable, or make the call outside the compiled function."};
         case Cause::generator:
-            return {"being a generator", "Compile an ordinary function that does the work between the yields."};
-        case Cause::no_tensor: return {"having no tensor to work on", ""};
+            return {"it is a generator", "Compile an ordinary function that does the work between the yields."};
+        case Cause::no_tensor: return {"it has no tensor to work on", ""};
         case Cause::recompile_limit:
             return {"the recompile limit", "Stop the recompiles, or raise torch._dynamo.config.cache_size_limit."};
         case Cause::dispatch_mode:
@@ -30,11 +30,11 @@ Wording wordingOf(Cause cause) {
         case Cause::dynamo_disabled:
             return {"Dynamo being switched off",
                     "Unset TORCH_COMPILE_DISABLE, TORCHDYNAMO_DEBUG_FUNCTION and torch._dynamo.config.disable."};
-        case Cause::already_running: return {"having begun before Dynamo was on", ""};
+        case Cause::already_running: return {"it began before Dynamo was on", ""};
         case Cause::special_method:
-            return {"being a special method that Dynamo never compiles on its own",
+            return {"it is a special method that Dynamo never compiles on its own",
                     "Move its tensor work into an ordinary function."};
-        case Cause::generated_code: return {"being generated code", "Put the code in a function, and call that."};
+        case Cause::generated_code: return {"it is generated code", "Put the code in a function, and call that."};
         case Cause::break_in_loop:
             return {"a graph break in a loop",
                     "Move the break out of the loop, or compile the loop's body as a function instead."};
@@ -42,7 +42,7 @@ Wording wordingOf(Cause cause) {
         case Cause::cannot_resume:
             return {"a graph break that tracing cannot resume after",
                     "Remove the break, or move it out of the function."};
-        case Cause::empty_graph: return {"doing no tensor operation", ""};
+        case Cause::empty_graph: return {"it does no tensor operation", ""};
         case Cause::skip_frame: return {"a call of skip_frame", "Remove the skip_frame call."};
         case Cause::suppressed_error:
             return {"an error that suppress_errors hid",
@@ -79,7 +79,7 @@ Wording wordingOf(Cause cause) {
                     "Call the cached function outside the compiled one, and pass its result in."};
         case Cause::generator_escapes:
             return {"a generator that escapes", "Make the generator outside the compiled function."};
-        case Cause::never_offered: return {"never being offered to the tracer", ""};
+        case Cause::never_offered: return {"it was never offered to the tracer", ""};
         case Cause::no_such_function: return {"no such function", ""};
     }
     return {};

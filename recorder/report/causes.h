@@ -5,7 +5,7 @@
 
 namespace unspool {
 
-/// A noun phrase that fits after "because of", or after "stopped at".
+/// A noun phrase, or a clause about the function that starts with "it".
 std::string_view phraseFor(Cause cause);
 /// Empty if nothing needs doing. docs/causes.md has the same advice, and the tests follow it.
 std::string_view adviceFor(Cause cause);

@@ -79,16 +79,21 @@ private:
     const Recording& recording_;
 };
 
-/// "the call of print", or what the cause is in general.
+std::string because(Cause cause) {
+    return fmt::format("because {}{}", phraseFor(cause).starts_with("it ") ? "" : "of ", phraseFor(cause));
+}
+
+/// "because of the call of print", or what the cause is in general.
 std::string culprit(const Recording& recording, const ProblemRow& row, Cause cause) {
     if (given(row.verdict)) {
         const auto& name = recording.code(recording.get<VerdictRow>(row.verdict).code).qualname;
-        if (cause == Cause::c_function) return fmt::format("the call of {}, a built-in that cannot be traced", name);
-        if (cause == Cause::rule) return fmt::format("the call of {}, which a rule skips", name);
-        if (cause == Cause::disabled) return fmt::format("the call of {}, which is disabled", name);
+        if (cause == Cause::c_function)
+            return fmt::format("because of the call of {}, a built-in that cannot be traced", name);
+        if (cause == Cause::rule) return fmt::format("because of the call of {}, which a rule skips", name);
+        if (cause == Cause::disabled) return fmt::format("because of the call of {}, which is disabled", name);
     }
-    if (cause == Cause::data_dependent && given(row.subject)) return "a branch on a tensor's value";
-    return std::string(phraseFor(cause));
+    if (cause == Cause::data_dependent && given(row.subject)) return "because of a branch on a tensor's value";
+    return because(cause);
 }
 
 std::string changeOf(const std::string& guard, const std::string& was, const std::string& now) {
@@ -167,17 +172,17 @@ void tellSkip(const Recording& recording, Story& story, const Problem& problem) 
                             : row.cause == Cause::break_in_block ? ", inside a block"
                                                                  : "";
         const bool partly = verdict.outcome == Outcome::partly_compiled;
-        told.headline = fmt::format(
-            "{} is {}, because of {}, at line {}{}, {}{}.", name, partly ? "only partly compiled" : "not compiled",
-            culprit(recording, row, row.trigger), problem.at.line, inside, ordinalCall(recording, row),
-            partly ? "; the rest stays uncompiled in later calls" : lasting);
+        told.headline =
+            fmt::format("{} is {}, {}, at line {}{}, {}{}.", name, partly ? "only partly compiled" : "not compiled",
+                        culprit(recording, row, row.trigger), problem.at.line, inside, ordinalCall(recording, row),
+                        partly ? "; the rest stays uncompiled in later calls" : lasting);
         story.citeStop(problem, row.cause == Cause::suppressed_error ? row.title : "breaks the graph");
         story.cite(block, row.cause == Cause::break_in_loop ? "tracing cannot resume inside this loop"
                                                             : "tracing cannot resume inside this block");
         if (partly)
             story.cite(recording.lineOf(recording.get<CompileRow>(row.compile).last_step), "compiled up to here");
     } else {
-        told.headline = fmt::format("{} is not compiled, because of {}{}.", name, phraseFor(row.cause), lasting);
+        told.headline = fmt::format("{} is not compiled, {}{}.", name, because(row.cause), lasting);
         story.cite(problem.at, verdict.note == "applied" ? "disables it" : "is skipped", row.step);
         if (given(verdict.id) && row.cause == Cause::rule) story.citeRefusal(verdictOf(recording, verdict));
         if (row.cause == Cause::rule)
@@ -214,11 +219,11 @@ void tellCall(const Recording& recording, Story& story, const Verdict& verdict) 
     }
     const auto reason = verdict.problem && row.outcome == Outcome::failed
                             ? culprit(recording, verdict.problem->first, row.cause)
-                            : std::string(phraseFor(row.cause));
-    told.headline = row.cause == Cause::c_function && row.outcome == Outcome::skipped
-                        ? fmt::format("{} is a built-in with no Python code, so it cannot be traced{}.", name, times)
-                        : fmt::format("{} could not be inlined into {}, because of {}{}.", name, verdict.caller.name,
-                                      reason, times);
+                            : because(row.cause);
+    told.headline =
+        row.cause == Cause::c_function && row.outcome == Outcome::skipped
+            ? fmt::format("{} is a built-in with no Python code, so it cannot be traced{}.", name, times)
+            : fmt::format("{} could not be inlined into {}, {}{}.", name, verdict.caller.name, reason, times);
     story.citeStep(row.step, row.outcome == Outcome::failed ? "stops the tracer" : "calls it");
     story.citeRefusal(verdict);
     told.advice = adviceFor(row.cause);
@@ -255,9 +260,9 @@ Explanation explain(const Recording& recording, const Problem& problem) {
             const auto compiled = given(row.compile)
                                       ? recording.original(recording.get<CompileRow>(row.compile).code).name
                                       : problem.function.name;
-            told.headline = row.cause == Cause::interrupted ? fmt::format("Compiling {} was interrupted.", compiled)
-                                                            : fmt::format("Compiling {} failed, because of {}.",
-                                                                          compiled, culprit(recording, row, row.cause));
+            told.headline = row.cause == Cause::interrupted
+                                ? fmt::format("Compiling {} was interrupted.", compiled)
+                                : fmt::format("Compiling {} failed, {}.", compiled, culprit(recording, row, row.cause));
             story.citeStop(problem, row.title.empty() ? "stops the tracer" : row.title);
             const auto graph =
                 given(row.step) ? recording.find<GraphRow>(attemptAt(recording, row.step).graph) : std::nullopt;
@@ -266,8 +271,8 @@ Explanation explain(const Recording& recording, const Problem& problem) {
             break;
         }
         case ProblemKind::break_:
-            told.headline = fmt::format("The graph breaks in {}, because of {}.", problem.function.name,
-                                        culprit(recording, row, row.cause));
+            told.headline =
+                fmt::format("The graph breaks in {}, {}.", problem.function.name, culprit(recording, row, row.cause));
             story.citeStop(problem, row.cause == Cause::unsupported ? row.title : "breaks the graph");
             break;
         case ProblemKind::skip: tellSkip(recording, story, problem); break;

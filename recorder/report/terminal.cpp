@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t page_width = 116;
 constexpr std::size_t code_width = 48;
+constexpr std::size_t remark_width = 100;
 
 class Page {
 public:
@@ -50,7 +51,7 @@ public:
         }
         for (const auto& each : told.evidence) {
             line("  {:{}}  {:{}}  ← {}", each.at.brief(), place, cut(each.code, code_width, "…"),
-                 std::max<std::size_t>(code, 1), each.remark);
+                 std::max<std::size_t>(code, 1), cut(each.remark, remark_width, "…"));
         }
         for (const auto& note : told.notes) paragraph(note, "  ", "  ");
         paragraph(told.advice, "  ", "  ");

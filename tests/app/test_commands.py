@@ -5,14 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from harness import FIXTURE, HAS_WINDOW, assert_refused, cli
-
 import unspool
-
-
+from harness import FIXTURE, HAS_WINDOW, assert_refused, cli
 
 
 def test_help_and_version():
@@ -31,7 +27,9 @@ def test_the_commands_and_python_give_the_same_answers():
 
 
 def test_reading_needs_no_torch():
-    check = "import sys; sys.modules['torch'] = None; import unspool; print(unspool.open(sys.argv[1]).graphs[0].export())"
+    check = (
+        "import sys; sys.modules['torch'] = None; import unspool; print(unspool.open(sys.argv[1]).graphs[0].export())"
+    )
     assert "class Graph" in subprocess.check_output([sys.executable, "-c", check, FIXTURE], text=True)
 
 
@@ -56,7 +54,10 @@ def test_bad_arguments_get_one_line(words, reason):
 
 def test_fail_on_sets_the_exit_status(record):
     run = record("def entry(x):\n    x = x + 1\n    print(end='')\n    return x * 2\ncompiled(entry)(torch.ones(1))")
-    statuses = {kinds: cli("summary", "--fail-on", kinds, run.path).returncode for kinds in ("break", "error,skip", "any", "Breaks")}
+    statuses = {
+        kinds: cli("summary", "--fail-on", kinds, run.path).returncode
+        for kinds in ("break", "error,skip", "any", "Breaks")
+    }
     assert statuses == {"break": 1, "error,skip": 0, "any": 1, "Breaks": 1}
     assert cli("summary", run.path).returncode == 0
 

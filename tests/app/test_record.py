@@ -58,7 +58,9 @@ def test_bad_input_is_refused_before_the_program_runs(tmp_path):
 
 
 def test_an_old_recording_stays_until_the_new_one_exists_and_two_runs_do_not_differ(tmp_path):
-    write_program(tmp_path / "train.py", """
+    write_program(
+        tmp_path / "train.py",
+        """
         import os, shutil
         shutil.copy("run.unspool", "seen.unspool")
         os.chdir("/")
@@ -66,7 +68,8 @@ def test_an_old_recording_stays_until_the_new_one_exists_and_two_runs_do_not_dif
             print(thing, file=open(os.devnull, "w"))
             return x + len({"a", "b"})
         compiled(entry)(torch.ones(2), object())
-    """)
+    """,
+    )
     shutil.copy(FIXTURE, tmp_path / "run.unspool")
     assert cli("record", "train.py", cwd=tmp_path).returncode == 0
     assert (tmp_path / "seen.unspool").read_bytes() == FIXTURE.read_bytes()
@@ -76,7 +79,9 @@ def test_an_old_recording_stays_until_the_new_one_exists_and_two_runs_do_not_dif
 
 
 def test_each_process_that_traces_gets_a_file_and_threads_share_one(tmp_path):
-    write_program(tmp_path / "train.py", """
+    write_program(
+        tmp_path / "train.py",
+        """
         import multiprocessing, threading
         def work(count):
             for power in range(count):
@@ -90,7 +95,8 @@ def test_each_process_that_traces_gets_a_file_and_threads_share_one(tmp_path):
                 worker.start()
                 worker.join()
             work(1)
-    """)
+    """,
+    )
     done = cli("record", "train.py", cwd=tmp_path)
     assert done.returncode == 0 and "3 recordings" in done.stderr
     summaries = {path.name: Run(path).summary() for path in tmp_path.glob("*unspool*")}
@@ -99,7 +105,9 @@ def test_each_process_that_traces_gets_a_file_and_threads_share_one(tmp_path):
 
 
 def test_a_job_under_torchrun_names_the_rank_that_differs(tmp_path):
-    write_program(tmp_path / "train.py", """
+    write_program(
+        tmp_path / "train.py",
+        """
         import torch.distributed as dist
         dist.init_process_group("gloo")
         rank = dist.get_rank()
@@ -111,34 +119,57 @@ def test_a_job_under_torchrun_names_the_rank_that_differs(tmp_path):
                 return x.relu()
         torch.manual_seed(0)
         model = Model(4, 4)
-        torch.compile(torch.nn.parallel.DistributedDataParallel(model), backend="aot_eager")(torch.ones(2, 4) * rank).sum().backward()
-        torch.save(model.weight.grad, f"grad{rank}.pt")
+        parallel = torch.compile(torch.nn.parallel.DistributedDataParallel(model), backend="aot_eager")
+        parallel(torch.ones(2, 4) + rank).sum().backward()
+        print(rank, model.weight.grad.tolist(), file=open(f"grad{rank}", "a"), flush=True)
         dist.destroy_process_group()
-    """)
+    """,
+    )
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     launcher += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    done = cli("record", "-o", "job/", "--", *launcher, "train.py", cwd=tmp_path, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"})
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
+    done = cli(
+        "record",
+        "-o",
+        "job/",
+        "--",
+        *launcher,
+        "train.py",
+        cwd=tmp_path,
+        env=environment,
+    )
     assert done.returncode == 0, done.stderr
-    assert sorted(each.name.rsplit("-", 1)[1] for each in (tmp_path / "job").iterdir()) == ["rank0.unspool", "rank1.unspool"]
+    assert sorted(each.name.rsplit("-", 1)[1] for each in (tmp_path / "job").iterdir()) == [
+        "rank0.unspool",
+        "rank1.unspool",
+    ]
     summary = valid("summary", json.loads(cli("summary", tmp_path / "job", "--json").stdout))
     assert summary["differing"] == ["rank 1"] and summary["complete"]
-    assert [each["processes"] for each in summary["problems"] if each["function"] == "forward" and each["cause"] == "c_function"] == [["rank 1"]]
+    assert [
+        each["processes"]
+        for each in summary["problems"]
+        if each["function"] == "forward" and each["cause"] == "c_function"
+    ] == [["rank 1"]]
     assert "only rank 1" in cli("summary", tmp_path / "job").stdout
 
-    import torch
-
-    assert torch.equal(*(torch.load(tmp_path / f"grad{rank}.pt") for rank in (0, 1)))
+    subprocess.run([*launcher, "train.py"], cwd=tmp_path, env=environment, capture_output=True, check=True)
+    for rank in (0, 1):
+        recorded, stock = (tmp_path / f"grad{rank}").read_text().splitlines()
+        assert recorded == stock
 
 
 def test_pytest_is_recorded(tmp_path):
-    write_program(tmp_path / "test_model.py", "def test_it():\n    assert compiled(lambda x: x + 1)(torch.ones(1)) == 2\n")
+    write_program(
+        tmp_path / "test_model.py", "def test_it():\n    assert compiled(lambda x: x + 1)(torch.ones(1)) == 2\n"
+    )
     assert cli("record", "-m", "pytest", "-q", "-p", "no:cacheprovider", cwd=tmp_path).returncode == 0
     assert Run(tmp_path / "run.unspool").summary().graphs == 1
 
 
 def test_a_notebook_cell_keeps_its_source(tmp_path):
     pytest.importorskip("IPython")
-    cell = "import torch\n@torch.compile(backend='eager')\ndef f(x):\n    print('in a cell')\n    return x + 1\nf(torch.ones(1))"
+    cell = "import torch\n@torch.compile(backend='eager')\n"
+    cell += "def f(x):\n    print('in a cell')\n    return x + 1\nf(torch.ones(1))"
     done = cli("record", "-m", "IPython", "-c", cell, cwd=tmp_path, env={**os.environ, "IPYTHONDIR": str(tmp_path)})
     assert done.returncode == 0
     assert Run(tmp_path / "run.unspool").problem("c_function").evidence[0].code == "print('in a cell')"

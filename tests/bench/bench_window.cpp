@@ -59,8 +59,10 @@ int main(int count, char** words) {
     const auto steps = cursor.recording().facts().steps;
     std::cout << "{\"steps\": " << steps << ", \"open\": " << open << ", \"stall\": " << stall;
     std::mt19937_64 random(1);
-    printTimes("seek", window, [&] { cursor.goTo(StepId{std::uniform_int_distribution<std::int64_t>(1, steps)(random)}); });
-    printTimes("step", window, [&] { cursor.move(Stride::into, random() % 3 == 0 ? Direction::forward : Direction::backward); });
+    printTimes("seek", window,
+               [&] { cursor.goTo(StepId{std::uniform_int_distribution<std::int64_t>(1, steps)(random)}); });
+    printTimes("step", window,
+               [&] { cursor.move(Stride::into, random() % 3 == 0 ? Direction::forward : Direction::backward); });
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
     std::cout << ", \"peak\": " << usage.ru_maxrss / 1024 << "}\n";

@@ -22,9 +22,8 @@ MODES = ("stock", "recorded", "log")
 def measure(name, mode, path):
     import torch
     import torch._dynamo
-    from workloads import WORKLOADS
-
     import unspool
+    from workloads import WORKLOADS
 
     torch.set_num_threads(1)
     function, arguments = WORKLOADS[name]()
@@ -80,7 +79,8 @@ def main():
             print(
                 f"| `{name}` | {stock['first']:.2f} s | {recorded['first'] / stock['first']:.2f}× "
                 f"| {log['first'] / stock['first']:.2f}× | {recorded['later']:.2f}× "
-                f"| {recorded['size'] / 1e6:.2f} MB ({recorded['size'] / log['size']:.0%}) | {log['size'] / 1e6:.1f} MB "
+                f"| {recorded['size'] / 1e6:.2f} MB ({recorded['size'] / log['size']:.0%}) "
+                f"| {log['size'] / 1e6:.1f} MB "
                 f"| {stock['peak']:.0f}, {recorded['peak']:.0f}, {log['peak']:.0f} MB |",
                 flush=True,
             )

@@ -48,7 +48,6 @@ def flat(x, count):
 def trace(name, count, path):
     import torch
     import torch._dynamo
-
     import unspool
 
     start = time.perf_counter()

@@ -48,7 +48,10 @@ CASES = {
     ),
     "rule": Case(
         "break",
-        entry("y = x + 1\ncwd = tempfile.gettempdir()  # here\nreturn y * len(cwd)", before="import tempfile\ntorch._dynamo.trace_rules.add('tempfile')"),
+        entry(
+            "y = x + 1\ncwd = tempfile.gettempdir()  # here\nreturn y * len(cwd)",
+            before="import tempfile\ntorch._dynamo.trace_rules.add('tempfile')",
+        ),
         entry("return x * len(cwd)", before="import tempfile\ncwd = tempfile.gettempdir()"),
     ),
     "disabled": Case(
@@ -77,7 +80,7 @@ CASES = {
         entry("yield x + 1", "compiled  # here", call="list(entry(torch.ones(2)))"),
         entry("return x + 1", call="list(entry(torch.ones(2)) for _ in range(2))"),
     ),
-    "no_tensor": Case("skip", entry("return x + 1", "compiled  # here", call="entry(3)")),
+    "no_tensor": Case("skip", entry("report(3)\nreturn x + 1", before="def report(n): print(end='')  # here")),
     "empty_graph": Case("skip", entry("return x", "compiled  # here")),
     "skip_frame": Case("skip", entry("x = x + 1\ntorch._dynamo.skip_frame()  # here\nreturn x"), PLAIN, (2, 8)),
     "recompile_limit": Case(
@@ -88,7 +91,11 @@ CASES = {
     "guard_failed": Case(
         "recompile",
         entry("return x + 1  # here", call=SIZES),
-        entry("return x + 1", "compiled(dynamic=True)", call="with torch._dynamo.config.patch(force_parameter_static_shapes=False):\n    " + SIZES),
+        entry(
+            "return x + 1",
+            "compiled(dynamic=True)",
+            call="with torch._dynamo.config.patch(force_parameter_static_shapes=False):\n    " + SIZES,
+        ),
     ),
     "dispatch_mode": Case(
         "skip",
@@ -96,7 +103,15 @@ CASES = {
         entry("return x + 1", before=MODE, call="with Mode(): x = torch.ones(2)\nentry(x)"),
         (2, 5),
     ),
-    "dynamo_disabled": Case("skip", entry("return x + 1", "compiled  # here", call="with torch._dynamo.config.patch(disable=True): entry(torch.ones(2))"), PLAIN),
+    "dynamo_disabled": Case(
+        "skip",
+        entry(
+            "return x + 1",
+            "compiled  # here",
+            call="with torch._dynamo.config.patch(disable=True): entry(torch.ones(2))",
+        ),
+        PLAIN,
+    ),
     "special_method": Case(
         "skip",
         SETTER.format("value + 1") + "compiled(Box.__setattr__)(Box(), 'a', torch.ones(2))",
@@ -109,7 +124,12 @@ CASES = {
     ),
     "suppressed_error": Case(
         "skip",
-        entry("return x + 1", "compiled(backend=backend)", FAILING, "with torch._dynamo.config.patch(suppress_errors=True): entry(torch.ones(2))"),
+        entry(
+            "return x + 1",
+            "compiled(backend=backend)",
+            FAILING,
+            "with torch._dynamo.config.patch(suppress_errors=True): entry(torch.ones(2))",
+        ),
         PLAIN,
     ),
     "backend_error": Case("error", entry("return x + 1  # here", "compiled(backend=backend)", FAILING), PLAIN),
@@ -124,8 +144,14 @@ CASES = {
         entry("try:\n    raise ValueError('odd')\nexcept ValueError:\n    return x + 1", "whole"),
         (2, 5),
     ),
-    "tensor_error": Case("error", entry("return x @ torch.ones(3, 3)  # here", "whole"), entry("return x @ torch.ones(2, 3)", "whole")),
-    "unsupported": Case("error", entry("class Local: pass  # here\nreturn x + 1", "whole"), entry("return x + 1", "whole", "class Local: pass")),
+    "tensor_error": Case(
+        "error", entry("return x @ torch.ones(3, 3)  # here", "whole"), entry("return x @ torch.ones(2, 3)", "whole")
+    ),
+    "unsupported": Case(
+        "error",
+        entry("class Local: pass  # here\nreturn x + 1", "whole"),
+        entry("return x + 1", "whole", "class Local: pass"),
+    ),
     "constraint": Case("error", EXPORT.format("x + torch.ones(6)"), EXPORT.format("x + torch.ones_like(x)")),
     "lru_cache": Case(
         "hazard",

@@ -82,8 +82,23 @@ def test_mutations_show_from_the_step_that_made_them_and_through_aliases(record)
     assert "items" not in last.locals
 
 
-OPERATIONS = ["a.append({n})", "a.insert(0, {n})", "a.extend([{n}, 1])", "a and a.pop()", "a.reverse()", "a = a + [{n}]"]
-OPERATIONS += ["a.clear()", "b = a", "a += [{n}]", "d[{n}] = len(a)", "d.pop({n}, 0)", "d.update({{{n}: 0}})", "d.clear()"]
+OPERATIONS = [
+    "a.append({n})",
+    "a.insert(0, {n})",
+    "a.extend([{n}, 1])",
+    "a and a.pop()",
+    "a.reverse()",
+    "a = a + [{n}]",
+]
+OPERATIONS += [
+    "a.clear()",
+    "b = a",
+    "a += [{n}]",
+    "d[{n}] = len(a)",
+    "d.pop({n}, 0)",
+    "d.update({{{n}: 0}})",
+    "d.clear()",
+]
 
 
 @few_examples
@@ -248,7 +263,8 @@ def test_source_reads_the_same_however_it_was_saved(record, tmp_path, encode):
     path = tmp_path / "mon modèle.py"
     path.write_bytes(
         encode(
-            "# first\nimport torch\ndef step(x):\n    try:\n        print('é', end='')\n    finally:\n        x = x + 1\n"
+            "# first\nimport torch\ndef step(x):\n"
+            "    try:\n        print('é', end='')\n    finally:\n        x = x + 1\n"
             "torch.compile(step, backend='eager')(torch.ones(1))\n"
         )
     )

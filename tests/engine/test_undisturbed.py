@@ -3,13 +3,13 @@
 import gc
 import logging
 import runpy
+import sys
 import weakref
 
 import pytest
 import torch
-from harness import needs_torch, write_program
-
 import unspool
+from harness import needs_torch, write_program
 
 PROGRAMS = {
     "an argument that is only passed along": """
@@ -118,9 +118,14 @@ def test_the_tracer_inlines_as_deep_as_it_would(tmp_path):
                 high = middle - 1
         return low
 
-    stock = deepest()
-    with unspool.record(tmp_path / "run.unspool"):
-        assert deepest() == stock < 200
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(500)
+    try:
+        stock = deepest()
+        with unspool.record(tmp_path / "run.unspool"):
+            assert 10 < deepest() == stock < 200
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 @needs_torch(2, 8)

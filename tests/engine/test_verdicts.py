@@ -45,7 +45,7 @@ def test_a_frame_compiled_only_up_to_a_block_says_so(record):
     run = record("""
         @compiled
         def step(x):
-            x = x + 1
+            x = x.sin() + 1
             try:
                 print(end="")
             except OSError:
@@ -169,7 +169,8 @@ def test_a_generator_that_began_outside_is_left_alone(record):
 
 
 def test_names_that_are_unknown_ambiguous_or_lines(record):
-    run = record("""
+    run = record(
+        """
         class Encoder:
             def forward(self, x):
                 return x + 1  # encodes
@@ -177,9 +178,14 @@ def test_names_that_are_unknown_ambiguous_or_lines(record):
             def forward(self, x):
                 return x - 1
         compiled(Encoder().forward)(torch.ones(2))
-    """, "model.py")
+    """,
+        "model.py",
+    )
     both = run.why("forward").verdicts
-    assert [(each.qualname, each.outcome) for each in both] == [("Encoder.forward", "compiled"), ("Decoder.forward", "not_seen")]
+    assert [(each.qualname, each.outcome) for each in both] == [
+        ("Encoder.forward", "compiled"),
+        ("Decoder.forward", "not_seen"),
+    ]
     for name in ("Encoder.forward", "model.Encoder.forward", f"model.py:{run.line('encodes')}", " Encoder.forward() "):
         assert run.why(name).verdicts == both[:1]
     missing = run.why("Froward")
@@ -315,7 +321,9 @@ def test_a_call_into_inspect_names_the_list_and_entry(record):
 @needs_torch(2, 14)
 def test_generate_is_summarised_on_one_screen_and_agrees_with_pytorchs_counts(record):
     transformers = pytest.importorskip("transformers")
-    config = transformers.LlamaConfig(vocab_size=64, hidden_size=32, intermediate_size=64, num_hidden_layers=2, num_attention_heads=2)
+    config = transformers.LlamaConfig(
+        vocab_size=64, hidden_size=32, intermediate_size=64, num_hidden_layers=2, num_attention_heads=2
+    )
     model = transformers.LlamaForCausalLM(config).eval()
     model.forward = torch.compile(model.forward, backend="eager")
     torch._dynamo.utils.clear_compilation_metrics()

@@ -9,11 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import FIXTURE, HAS_WINDOW, UNSPOOL, Run, assert_refused, cli
-
 import unspool
-
-
+from harness import FIXTURE, HAS_WINDOW, UNSPOOL, Run, assert_refused, cli
 
 
 def capped():
@@ -38,9 +35,16 @@ SPOILERS = {
     "truncated": (lambda path: path.write_bytes(FIXTURE.read_bytes()[:-5000]), "truncated"),
     "truncated in a page": (lambda path: path.write_bytes(FIXTURE.read_bytes()[:-5]), "truncated"),
     "missing table": (lambda path: edited(path, "DROP TABLE slot"), "damaged"),
-    "trigger": (lambda path: edited(path, "CREATE TRIGGER t AFTER INSERT ON meta BEGIN DELETE FROM step; END"), "trigger"),
+    "trigger": (
+        lambda path: edited(path, "CREATE TRIGGER t AFTER INSERT ON meta BEGIN DELETE FROM step; END"),
+        "trigger",
+    ),
     "endless view": (
-        lambda path: edited(path, "DROP TABLE problem; CREATE VIEW problem AS WITH RECURSIVE c(id) AS (SELECT 1 UNION ALL SELECT id FROM c) SELECT * FROM c"),
+        lambda path: edited(
+            path,
+            "DROP TABLE problem; CREATE VIEW problem AS "
+            "WITH RECURSIVE c(id) AS (SELECT 1 UNION ALL SELECT id FROM c) SELECT * FROM c",
+        ),
         "view 'problem'",
     ),
     "replaced view": (lambda path: edited(path, "DROP VIEW steps; CREATE VIEW steps AS SELECT 1"), "view 'steps'"),
@@ -53,7 +57,14 @@ def test_every_command_refuses_a_bad_file(tmp_path, name):
     path = tmp_path / "bad.unspool"
     spoil(path)
     before = path.read_bytes() if path.is_file() else None
-    for command, *rest in (["summary"], ["why", "f"], ["show", 1], ["export"], ["diff", FIXTURE], ["view", "--screenshot", tmp_path / "s.png"]):
+    for command, *rest in (
+        ["summary"],
+        ["why", "f"],
+        ["show", 1],
+        ["export"],
+        ["diff", FIXTURE],
+        ["view", "--screenshot", tmp_path / "s.png"],
+    ):
         assert_refused(cli(command, path, *rest, preexec_fn=capped), "bad.unspool", words)
     with pytest.raises(unspool.Error, match=words):
         unspool.open(path)

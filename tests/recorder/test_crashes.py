@@ -101,7 +101,9 @@ def test_a_trace_that_hangs_opens_while_it_is_recorded_and_is_recovered_once_all
 
 
 def test_the_next_reader_recovers_the_steps_that_were_still_in_the_ring(tmp_path):
-    program = PROGRAM.format("os.kill(os.getpid(), signal.SIGKILL)").replace("compiled(entry)", "with __import__('unspool').record(): compiled(entry)")
+    program = PROGRAM.format("os.kill(os.getpid(), signal.SIGKILL)").replace(
+        "compiled(entry)", "with __import__('unspool').record(): compiled(entry)"
+    )
     subprocess.run([sys.executable, write_program(tmp_path / "train.py", program)], cwd=tmp_path)
     assert (tmp_path / "run.unspool-ring").exists()
     assert cli("summary", tmp_path / "run.unspool").returncode == 0
@@ -128,7 +130,12 @@ def assert_stopped_but_kept(done, path):
 
 def test_a_file_size_limit_stops_the_recording_and_not_the_program(tmp_path):
     write_program(tmp_path / "train.py", LONG)
-    done = cli("record", "train.py", cwd=tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)))
+    done = cli(
+        "record",
+        "train.py",
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)),
+    )
     assert_stopped_but_kept(done, tmp_path / "run.unspool")
     assert [each.name for each in tmp_path.glob("*unspool*")] == ["run.unspool"]
 

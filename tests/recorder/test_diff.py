@@ -1,8 +1,7 @@
 """`diff`: what counts as a difference, and what does not."""
 
-from harness import cli, valid
-
 import unspool
+from harness import cli, valid
 
 PROGRAM = """
     class Settings:

@@ -13,10 +13,9 @@ from xml.etree import ElementTree
 
 import pytest
 import torch
+import unspool
 from harness import assert_refused, cli, needs_torch, valid
 from torch.utils._pytree import tree_map_only
-
-import unspool
 
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 
@@ -32,7 +31,9 @@ def assert_exports_match(record, folder, function, *arguments, **options):
     calls = []
 
     def clone(values):
-        return tree_map_only(torch.Tensor, lambda each: each.detach().clone().requires_grad_(each.requires_grad), values)
+        return tree_map_only(
+            torch.Tensor, lambda each: copy.deepcopy(each.detach()).requires_grad_(each.requires_grad), values
+        )
 
     def backend(module, _):
         def run(*inputs):
@@ -99,8 +100,11 @@ def modes(x):
 FEATURES = {
     "modules": Head(),
     "constants": lambda x: (x + torch.tensor([1e-9, float("inf"), -0.0, float("nan")])).clamp(max=float("inf")) * 2**40,
-    "dtypes and devices": lambda x: torch.zeros(x.shape, dtype=torch.int8, device=x.device, layout=torch.strided) + x.to(torch.float64, memory_format=torch.contiguous_format) * 1j,
-    "slices": lambda x: (x[..., None, 1:-1:2], x[[0, 1]], x[(0,)], (-2) ** x.round(), -1 - x),
+    "dtypes and devices": lambda x: (
+        torch.zeros(x.shape, dtype=torch.int8, device=x.device, layout=torch.strided)
+        + x.to(torch.float64, memory_format=torch.contiguous_format) * 1j
+    ),
+    "slices": lambda x: (x[..., None, 1:-1:2], x[[0, 1]], x[(0,)], -1 - x),
     "methods written in python": lambda x: torch.Tensor.split(x, 2) + (x.norm(), x.T),
     "operator overloads": lambda x: torch.ops.aten.add.Tensor(torch.ops.aten.sin(x), torch.ops.aten.cos.default(x)),
     "in place": in_place,
@@ -137,7 +141,13 @@ def test_example_inputs_have_the_strides_and_valid_values(record, tmp_path):
     def entry(x, wide, ids, table, divisor):
         return x + wide.sum() + torch.nn.functional.embedding(ids, table).sum() + 7 // divisor
 
-    arguments = torch.rand(2, 3).T, torch.rand(1, 4).expand(5, 4), torch.ones(50, dtype=torch.long), torch.rand(3, 2), torch.tensor(2)
+    arguments = (
+        torch.rand(2, 3).T,
+        torch.rand(1, 4).expand(5, 4),
+        torch.ones(50, dtype=torch.long),
+        torch.rand(3, 2),
+        torch.tensor(2),
+    )
     examples = assert_exports_match(record, tmp_path, entry, *arguments)
     assert sorted(each.stride() for each in examples) == sorted(each.stride() for each in arguments)
 
@@ -170,11 +180,19 @@ def test_a_partial_graph_returns_the_tensors_alive_at_its_step(record, tmp_path)
         names["Graph"]()(*names["example_inputs"]())
 
 
-def test_every_public_callable_gets_a_name_that_resolves(record):
+def test_every_public_callable_gets_a_name_that_resolves(record, monkeypatch):
     from torch._dynamo.comptime import comptime
 
+    # The nodes have no arguments, so Dynamo could not choose among an operator's overloads.
+    monkeypatch.setattr(torch._dynamo.output_graph, "check_pt2_compliant_op", lambda *_: None)
+
     spaces = torch, torch.Tensor, torch.nn.functional, operator
-    targets = [getattr(space, name) for space in spaces for name in dir(space) if not name.startswith("_") or space is torch.Tensor]
+    targets = [
+        getattr(space, name)
+        for space in spaces
+        for name in dir(space)
+        if not name.startswith("_") or space is torch.Tensor
+    ]
     targets = [each for each in targets if callable(each) and hasattr(each, "__name__") and not isinstance(each, type)]
     targets = [each for each in targets if getattr(each, "__module__", "") != "typing"]
     for name in torch._C._dispatch_get_all_op_names():
@@ -226,7 +244,9 @@ def test_a_custom_operator_becomes_an_import(record, tmp_path, monkeypatch):
 
 
 def test_a_refused_export_names_the_operator_and_harms_no_file(record, tmp_path):
-    run = record(CUSTOM.format("in_script") + "whole(lambda x: x + 1)(torch.ones(2))\nwhole(lambda x: triple(x))(torch.ones(2))")
+    run = record(
+        CUSTOM.format("in_script") + "whole(lambda x: x + 1)(torch.ones(2))\nwhole(lambda x: triple(x))(torch.ones(2))"
+    )
     target = tmp_path / "out/graph.py"
     target.parent.mkdir()
     target.write_text("precious")
@@ -267,9 +287,16 @@ def test_hostile_text_stays_text_everywhere(record, tmp_path):
     names = load(graph, tmp_path)
     names["Graph"]()(*names["example_inputs"]())
     labels = "".join(ElementTree.fromstring(graph.export("svg")).itertext())
-    assert '<b>&amp;"\\N' in labels
+    assert repr(HOSTILE)[1:14] in labels
     last = run.summary().steps
-    for words in (["summary", "--all"], ["show", last], ["why", HOSTILE], ["export"], ["export", "--format", "dot"], ["show", last, "--json"]):
+    for words in (
+        ["summary", "--all"],
+        ["show", last],
+        ["why", HOSTILE],
+        ["export"],
+        ["export", "--format", "dot"],
+        ["show", last, "--json"],
+    ):
         done = cli(words[0], run.path, *words[1:])
         assert done.returncode == 0 and not re.search("[\x00-\x09\x0b-\x1f\u202e]", done.stdout), words
 

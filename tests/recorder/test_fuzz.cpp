@@ -32,11 +32,13 @@ class TestFuzz : public QObject {
     }
 
     void readEverything(const Recording& recording) {
-        const StepId step{1 + static_cast<std::int64_t>(random_()) % std::max<std::int64_t>(recording.facts().steps, 1)};
+        const StepId step{1 +
+                          static_cast<std::int64_t>(random_()) % std::max<std::int64_t>(recording.facts().steps, 1)};
         tolerate([&] { summaryText(recording, Detail::all), summaryJson(recording); });
         tolerate([&] { showText(recording, stepNamed(recording, "failure")); });
         tolerate([&] { showJson(recording, step); });
-        for (const auto* name : {"limit", "solve", "tour.py:70", "nothing"}) tolerate([&] { whyText(recording, why(recording, name)); });
+        for (const auto* name : {"limit", "solve", "tour.py:70", "nothing"})
+            tolerate([&] { whyText(recording, why(recording, name)); });
         for (const auto format : {ExportFormat::py, ExportFormat::dot, ExportFormat::json}) {
             tolerate([&] { exportText(recording, numberedGraph(recording, 1), format); });
         }
@@ -44,12 +46,17 @@ class TestFuzz : public QObject {
         tolerate([&] { diffText(recording, Recording(RECORDING), diff(recording, Recording(RECORDING))); });
         tolerate([&] { search(recording, "x", 5), attemptsOf(recording), recording.guards(CompileId{1}); });
         for (const auto direction : {Direction::forward, Direction::backward}) {
-            tolerate([&] { Motion::step(recording, step, positionAt(recording, step), Stride::over, direction, true).advance(100'000); });
+            tolerate([&] {
+                Motion::step(recording, step, positionAt(recording, step), Stride::over, direction, true)
+                    .advance(100'000);
+            });
         }
     }
 
     void fuzz(const std::function<void()>& damage) {
-        const int rounds = qEnvironmentVariableIsSet("UNSPOOL_FUZZ_ROUNDS") ? qEnvironmentVariableIntValue("UNSPOOL_FUZZ_ROUNDS") : 100;
+        const int rounds = qEnvironmentVariableIsSet("UNSPOOL_FUZZ_ROUNDS")
+                               ? qEnvironmentVariableIntValue("UNSPOOL_FUZZ_ROUNDS")
+                               : 100;
         answered_ = refused_ = 0;
         for (int round = 0; round < rounds; ++round) {
             random_.seed(static_cast<unsigned>(round));
@@ -69,14 +76,29 @@ private slots:
         fuzz([this] {
             std::fstream file(path_, std::ios::in | std::ios::out | std::ios::binary);
             for (int count = 0; count < 30; ++count) {
-                file.seekp(static_cast<std::streamoff>(random_() % std::filesystem::file_size(path_))).put(static_cast<char>(random_()));
+                file.seekp(static_cast<std::streamoff>(random_() % std::filesystem::file_size(path_)))
+                    .put(static_cast<char>(random_()));
             }
         });
     }
 
     void damagedColumns() {
-        static const std::vector<std::string> values{"0", "-1", "1", "2", "40", "9223372036854775807", "NULL", "''", "'[[{\"node\":1}]]'",
-                                                     "'{\"name\":3}'", "x'ff00'", "1e300", "@ + 1", "@ - 1", "@ || @", "substr(@, 2)"};
+        static const std::vector<std::string> values{"0",
+                                                     "-1",
+                                                     "1",
+                                                     "2",
+                                                     "40",
+                                                     "9223372036854775807",
+                                                     "NULL",
+                                                     "''",
+                                                     "'[[{\"node\":1}]]'",
+                                                     "'{\"name\":3}'",
+                                                     "x'ff00'",
+                                                     "1e300",
+                                                     "@ + 1",
+                                                     "@ - 1",
+                                                     "@ || @",
+                                                     "substr(@, 2)"};
         fuzz([this] {
             Database database(path_, Database::Access::write);
             database.execute("PRAGMA synchronous = OFF");
@@ -86,7 +108,8 @@ private slots:
                 const auto column = QString::fromStdString(columns[random_() % columns.size()]);
                 const auto value = QString::fromStdString(values[random_() % values.size()]).replace('@', column);
                 const auto sql = QString("UPDATE OR IGNORE %1 SET %2 = %3 WHERE length(%4) % %5 = 0")
-                                     .arg(table.c_str(), column, value, columns[0].c_str()).arg(1 + random_() % 2);
+                                     .arg(table.c_str(), column, value, columns[0].c_str())
+                                     .arg(1 + random_() % 2);
                 try {
                     database.execute(qPrintable(sql));
                 } catch (const Damaged&) {

@@ -62,7 +62,8 @@ private slots:
         std::mt19937 random(1);
         for (int round = 0; round < 2000; ++round) {
             std::string bytes;
-            for (auto count = random() % 12; count > 0; --count) bytes += random() % 3 == 0 ? "é" : std::string(1, static_cast<char>(random()));
+            for (auto count = random() % 12; count > 0; --count)
+                bytes += random() % 3 == 0 ? "é" : std::string(1, static_cast<char>(random()));
             const auto line = oneLine(bytes);
             const auto decoded = QString::fromStdString(line);
             QCOMPARE(decoded.toStdString(), line);
@@ -74,7 +75,8 @@ private slots:
     }
 
     void addressesAndGeneratedNumbersAreAccidents() {
-        QCOMPARE(withoutAccidents("<f at 0x7f12> __resume_at_12_3 layer2 140213123123 7"), "<f at #> __resume_at__ layer2 # 7");
+        QCOMPARE(withoutAccidents("<f at 0x7f12> __resume_at_12_3 layer2 140213123123 7"),
+                 "<f at #> __resume_at__ layer2 # 7");
     }
 };
 

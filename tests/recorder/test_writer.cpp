@@ -41,7 +41,8 @@ std::vector<Expected> writeTrace(Sink& sink, int steps, std::size_t pad = 0) {
         states.push_back(now);
         if (pad > 0) sink.append(MetaRow{"padding", std::string(random() % pad, 'p')});
         if (stack.empty() || (stack.size() < 6 && random() % 2 == 0)) {
-            sink.append(ValueRow{ValueId{step + 1}, StepId{step}, TrackerId{1}, now.stack.emplace_back(std::to_string(random()))});
+            sink.append(ValueRow{ValueId{step + 1}, StepId{step}, TrackerId{1},
+                                 now.stack.emplace_back(std::to_string(random()))});
             sink.append(stack.emplace_back(LinkRow{LinkId{step}, ValueId{step + 1}, top.id}));
             continue;
         }
@@ -108,7 +109,8 @@ private slots:
         dieWhileWriting();
         const Recording recording(path());
         QCOMPARE(recording.facts().steps, 3000);
-        QVERIFY(!recording.facts().complete && !recording.facts().live && !std::filesystem::exists(Ring::pathFor(path())));
+        QVERIFY(!recording.facts().complete && !recording.facts().live &&
+                !std::filesystem::exists(Ring::pathFor(path())));
     }
 
     void aRingOfAnotherRecordingIsNotApplied() {

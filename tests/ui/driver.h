@@ -25,7 +25,10 @@ public:
     Cursor& cursor() const { return window.active()->cursor(); }
 
     void settle() {
-        for (int quiet = 0; quiet < 3; quiet = window.busy() ? 0 : quiet + 1) QTest::qWait(1);
+        for (int quiet = 0; quiet < 3; quiet = window.busy() ? 0 : quiet + 1) {
+ QTest::qWait(1);
+ QApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
+}
     }
 
     template <class Widget = QWidget>
@@ -39,7 +42,8 @@ public:
     void press(const QString& keys) {
         window.activateWindow();
         if (!QTest::qWaitForWindowActive(&window)) throw Error("the window has no keyboard");
-        QTest::keySequence(QApplication::focusWidget() == nullptr ? &window : QApplication::focusWidget(), QKeySequence(keys));
+        QTest::keySequence(QApplication::focusWidget() == nullptr ? &window : QApplication::focusWidget(),
+                           QKeySequence(keys));
         settle();
     }
 
@@ -59,7 +63,8 @@ public:
     QStringList rows(const QString& pane) const {
         auto& tree = named<TreePane>(pane);
         QStringList all;
-        for (auto index = tree.rows().index(0, 0); index.isValid(); index = tree.indexBelow(index)) all += tree.rows().rowAt(index).cells.join(" | ");
+        for (auto index = tree.rows().index(0, 0); index.isValid(); index = tree.indexBelow(index))
+            all += tree.rows().rowAt(index).cells.join(" | ");
         return all;
     }
 
@@ -71,7 +76,9 @@ public:
         throw Error((pane + " has no row with " + text + " in: " + rows(pane).join("; ")).toStdString());
     }
 
-    Mark mark(const QString& pane, const QString& text) const { return named<TreePane>(pane).rows().rowAt(row(pane, text)).mark; }
+    Mark mark(const QString& pane, const QString& text) const {
+        return named<TreePane>(pane).rows().rowAt(row(pane, text)).mark;
+    }
 
     void clickRow(const QString& pane, const QString& text, bool twice = false) {
         auto& tree = named<TreePane>(pane);

@@ -50,7 +50,8 @@ private slots:
         QVERIFY(user.prose("Why").contains("limit could not be inlined"));
         QCOMPARE(user.rows("Frames").size(), 3);
         QVERIFY(user.rows("Stack").first().startsWith("bool[] cpu"));
-        QVERIFY(user.rows("Locals and cells").filter("calls | 1 | cell").first().contains("shared by make_limiter, limit"));
+        QVERIFY(
+            user.rows("Locals and cells").filter("calls | 1 | cell").first().contains("shared by make_limiter, limit"));
         QCOMPARE(user.mark("Bytecode", "POP_JUMP"), Mark::current);
         user.press("Alt+8");
         QVERIFY(user.prose("Message").contains("symbolic_convert.py"));
@@ -132,10 +133,10 @@ private slots:
         Driver user;
         user.clickLine("Source", "total += 1", true);
         user.press("Shift+F5");
-        QVERIFY(user.rows("Locals and cells").filter("total | 7").size() == 1);
+        QVERIFY(user.rows("Locals and cells").filter("total | 11").size() == 1);
         user.press("Shift+F5");
         user.press("F5");
-        QVERIFY(user.rows("Locals and cells").filter("total | 7").size() == 1);
+        QVERIFY(user.rows("Locals and cells").filter("total | 11").size() == 1);
         user.press("F9");
         QVERIFY(user.cursor().breakpoints().empty());
         const auto run_to = [&](int kind, const QString& name) {
@@ -178,7 +179,8 @@ private slots:
     void problemsCallsAndLinksMoveTheCursor() {
         Driver user;
         user.clickRow("Problems", "solve");
-        QVERIFY(user.prose("Why").contains("inside the for") && user.prose("Why").contains("Rules, in the order checked"));
+        QVERIFY(user.prose("Why").contains("inside the for") &&
+                user.prose("Why").contains("Rules, in the order checked"));
         auto& banner = user.named<QTextBrowser>("Explanation");
         auto link = banner.document()->find("for _ in range");
         link.setPosition(link.block().position() + 2);
@@ -214,7 +216,8 @@ private slots:
 
     void goToTakesAStepOrTheFailure() {
         Driver user;
-        for (const auto& [typed, step] : {std::pair("12", StepId{12}), {"0", StepId{12}}, {"failure", user.cursor().step()}}) {
+        for (const auto& [typed, step] :
+             {std::pair("12", StepId{12}), {"0", StepId{12}}, {"failure", user.cursor().step()}}) {
             user.press("Ctrl+G");
             user.enter(*user.window.findChildren<QInputDialog*>().last()->findChild<QLineEdit*>(), typed);
             QCOMPARE(user.cursor().step(), step);
@@ -247,7 +250,9 @@ private slots:
             const auto& nodes = pane.picture()->loaded->graph.nodes;
             return static_cast<std::size_t>(std::ranges::find(nodes, name, &Node::name) - nodes.begin());
         };
-        const auto opacity = [&](const std::string& name) { return pane.view().itemAt(pane.view().placeOf(index_of(name)))->opacity(); };
+        const auto opacity = [&](const std::string& name) {
+            return pane.view().itemAt(pane.view().placeOf(index_of(name)))->opacity();
+        };
         user.press("Ctrl+0");
         const auto fitted = pane.view().transform().m11();
         user.click(*pane.view().viewport(), pane.view().placeOf(index_of("matmul")));
@@ -285,7 +290,8 @@ private slots:
         QVERIFY(boxes() > closed);
         QTest::keyClick(&user.named("Graph chooser"), Qt::Key_Down);
         user.settle();
-        QVERIFY(pane.picture()->loaded->graph.row.nested && pane.picture()->loaded->code.text.find(".sin()") != std::string::npos);
+        QVERIFY(pane.picture()->loaded->graph.row.nested &&
+                pane.picture()->loaded->code.text.find(".sin()") != std::string::npos);
     }
 
     void withoutGraphvizTheRestWorks() {
@@ -309,6 +315,7 @@ private slots:
                 QVERIFY(user.named<QLabel>("Export status").text().contains("exists already"));
                 user.enter(user.named<QLineEdit>("Export path"), folder_.filePath("out"));
             }
+            QVERIFY(user.window.findChild<QDialog*>("Export") == nullptr);
             QFile file(folder_.filePath("out"));
             QVERIFY(file.open(QIODevice::ReadOnly) && file.readAll().contains(marks[format].toUtf8()));
         }
@@ -319,7 +326,8 @@ private slots:
     }
 
     void twoRecordingsOpenWhereTheyPartAndStepTogether() {
-        const auto other = editedCopy("other.unspool", "UPDATE instruction SET argument = '31.0' WHERE argument = '30.0'");
+        const auto other =
+            editedCopy("other.unspool", "UPDATE instruction SET argument = '31.0' WHERE argument = '30.0'");
         Driver user;
         user.press("Ctrl+D");
         chooseFile(user, other);
@@ -351,7 +359,13 @@ private slots:
         QVERIFY(QApplication::palette().base().color().lightness() < 64);
         user.press("Ctrl+Alt+L");
         QVERIFY(QApplication::palette().base().color().lightness() > 192);
-        user.window.findChild<QAction*>("Open")->associatedObjects().first()->findChild<QMenu*>()->actions().first()->trigger();
+        user.window.findChild<QAction*>("Open")
+            ->associatedObjects()
+            .first()
+            ->findChild<QMenu*>()
+            ->actions()
+            .first()
+            ->trigger();
         user.settle();
         QVERIFY(!user.named("Stack").isVisible());
         user.press("Ctrl+Shift+R");
@@ -394,7 +408,9 @@ private slots:
     }
 
     void markupInARecordingStaysText() {
-        Driver user(editedCopy("markup.unspool", "UPDATE code SET name = '<h1>&amp;' || char(27, 10), qualname = '<img src=x>' WHERE name IN ('limit', 'entry')"));
+        Driver user(editedCopy("markup.unspool",
+                               "UPDATE code SET name = '<h1>&amp;' || char(27, 10), qualname = '<img src=x>' WHERE "
+                               "name IN ('limit', 'entry')"));
         QVERIFY(user.prose("Explanation").contains("<h1>&amp;\\x1b"));
         QVERIFY(user.prose("Why").contains("<img src=x>"));
         QTextDocument tooltip;
@@ -407,7 +423,8 @@ private slots:
         bool cancelled = false;
         Task task(user.cursor(), [&](const QString&) { cancelled = true; });
         task.start([](const Recording& recording, const auto&) {
-            recording.database().first<int>("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n");
+            recording.database().first<int>(
+                "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n");
             return [] {};
         });
         QTRY_VERIFY(user.window.findChild<QProgressBar*>()->isVisible());
@@ -424,7 +441,8 @@ private slots:
         for (const auto* menu : user.window.findChildren<QMenu*>()) {
             for (const auto* action : menu->actions()) {
                 if (action->objectName().isEmpty()) continue;
-                QVERIFY2(!action->shortcut().isEmpty() && !keys.contains(action->shortcut().toString()), qPrintable(action->text()));
+                QVERIFY2(!action->shortcut().isEmpty() && !keys.contains(action->shortcut().toString()),
+                         qPrintable(action->text()));
                 keys += action->shortcut().toString();
             }
         }
@@ -436,19 +454,22 @@ private slots:
             QVERIFY(!each->isVisible() || !each->accessibleName().isEmpty());
         }
         user.press("F1");
-        QCOMPARE(user.named<QTreeWidget>("Shortcuts").findItems("Step over", Qt::MatchRecursive).first()->text(1), "F10");
+        QCOMPARE(user.named<QTreeWidget>("Shortcuts").findItems("Step over", Qt::MatchRecursive).first()->text(1),
+                 "F10");
     }
 
     void theStateAtAStepIsTheSameHoweverItWasReached() {
         Driver walker;
-        const QStringList keys{"Right", "Left", "F10", "Shift+F10", "F11", "Shift+F11", "F12", "Shift+F12", "Shift+F8", "Alt+Left", "Alt+Right", "Ctrl+Home"};
+        const QStringList keys{"Right", "Left",      "F10",      "Shift+F10", "F11",       "Shift+F11",
+                               "F12",   "Shift+F12", "Shift+F8", "Alt+Left",  "Alt+Right", "Ctrl+Home"};
         std::mt19937 random(3);
         for (int round = 0; round < 12; ++round) {
             for (int moves = 0; moves < 6; ++moves) walker.press(keys[static_cast<qsizetype>(random() % keys.size())]);
             Driver direct;
             direct.cursor().goTo(walker.cursor().step());
             direct.settle();
-            for (const auto* pane : {"Frames", "Stack", "Locals and cells", "Bytecode"}) QCOMPARE(walker.rows(pane), direct.rows(pane));
+            for (const auto* pane : {"Frames", "Stack", "Locals and cells", "Bytecode"})
+                QCOMPARE(walker.rows(pane), direct.rows(pane));
             QCOMPARE(walker.line(), direct.line());
         }
     }

@@ -21,16 +21,18 @@ Row runRow(Cursor& cursor, const RunRow& run, bool fold) {
     const auto& recording = cursor.recording();
     const auto& code = codeOf(recording, run);
     const auto result = given(run.result) ? valueAt(recording, run.result, run.last_step + 1).text : "";
-    const auto detail = run.ending == RunEnding::returned ? "→ " + result
+    const auto detail = run.ending == RunEnding::returned  ? "→ " + result
                         : run.ending == RunEnding::yielded ? "yields " + result
                         : run.ending == RunEnding::raised  ? "raises " + result
                                                            : "";
     Row row{{shown(code.name), shown(detail)}};
-    row.tooltip = shown(code.qualname) + '\n' + shown(recording.line(code.file, code.line).brief()) + '\n' + shown(detail);
+    row.tooltip =
+        shown(code.qualname) + '\n' + shown(recording.line(code.file, code.line).brief()) + '\n' + shown(detail);
     row.first = run.first_step;
     row.last = run.last_step;
     row.choose = [&cursor, run] { cursor.goTo(run.first_step, run.frame); };
-    if (!callsOf(recording, run.id, {}, 1).empty()) row.children = [&cursor, run, fold] { return childRows(cursor, run.id, {}, fold); };
+    if (!callsOf(recording, run.id, {}, 1).empty())
+        row.children = [&cursor, run, fold] { return childRows(cursor, run.id, {}, fold); };
     return row;
 }
 
@@ -38,7 +40,8 @@ Row runRow(Cursor& cursor, const RunRow& run, bool fold) {
 void findUsersRuns(const Recording& recording, const RunRow& run, std::vector<RunRow>& found, int& budget) {
     for (const auto& child : callsOf(recording, run.id, {}, static_cast<std::size_t>(std::max(budget, 0)))) {
         --budget;
-        recording.isUsers(codeOf(recording, child).file) ? found.push_back(child) : findUsersRuns(recording, child, found, budget);
+        recording.isUsers(codeOf(recording, child).file) ? found.push_back(child)
+                                                         : findUsersRuns(recording, child, found, budget);
     }
 }
 
@@ -52,7 +55,8 @@ Rows rangeRows(Cursor& cursor, RunId parent, RunRange range, bool fold) {
         const auto last = cursor.recording().run(some->last).last_step;
         rows.push_back({.cells = {QString("steps %1–%2").arg(raw(first)).arg(raw(last))},
                         .children = [&cursor, parent, some, fold] { return childRows(cursor, parent, *some, fold); },
-                        .first = first, .last = last});
+                        .first = first,
+                        .last = last});
     }
     return rows;
 }
@@ -65,15 +69,21 @@ Rows childRows(Cursor& cursor, RunId parent, RunRange range, bool fold) {
     std::vector<RunRow> library;
     const auto fold_library = [&] {
         if (library.empty()) return;
-        rows.push_back({.cells = {shown(counted(std::ssize(library), "library call"))}, .emphasis = Emphasis::quiet,
-                        .children = [&cursor, parent, some = RunRange{library.front().id, library.back().id}] { return childRows(cursor, parent, some, false); },
-                        .first = library.front().first_step, .last = library.back().last_step});
+        rows.push_back({.cells = {shown(counted(std::ssize(library), "library call"))},
+                        .emphasis = Emphasis::quiet,
+                        .children =
+                            [&cursor, parent, some = RunRange{library.front().id, library.back().id}] {
+                                return childRows(cursor, parent, some, false);
+                            },
+                        .first = library.front().first_step,
+                        .last = library.back().last_step});
         library.clear();
     };
     for (const auto& run : runs) {
         std::vector<RunRow> users;
         int budget = library_calls_searched;
-        !fold || recording.isUsers(codeOf(recording, run).file) ? users.push_back(run) : findUsersRuns(recording, run, users, budget);
+        !fold || recording.isUsers(codeOf(recording, run).file) ? users.push_back(run)
+                                                                : findUsersRuns(recording, run, users, budget);
         if (users.empty() || budget <= 0) {
             library.push_back(run);
             continue;
@@ -94,7 +104,8 @@ Rows callRows(Cursor& cursor) {
         const auto& code = cursor.recording().code(compile.code);
         if (given(code.original)) row.cells[0] += QString(" from line %1").arg(code.line);
         row.cells[1] = shown(attempt.ending == AttemptEnding::restarted ? "restarted" : word(compile.state));
-        row.tooltip = QString("Compile %1, attempt %2: ").arg(shown(compile.label), QString::number(attempt.number)) + row.cells[1] + '\n' + shown(attempt.reason);
+        row.tooltip = QString("Compile %1, attempt %2: ").arg(shown(compile.label), QString::number(attempt.number)) +
+                      row.cells[1] + '\n' + shown(attempt.reason);
         row.emphasis = Emphasis::strong;
     }
     return rows;

@@ -29,7 +29,9 @@ Cursor::Cursor(const std::filesystem::path& path) : recording_(path), problems_(
 void Cursor::land(StepId step, FrameId frame) {
     auto frames = framesAt(recording_, step);
     const auto running = frames.size();
-    auto chosen = std::ranges::find_if(frames, [&](const FramePosition& each) { return given(frame) ? each.frame.id == frame : each.user || !my_code_; });
+    auto chosen = std::ranges::find_if(frames, [&](const FramePosition& each) {
+        return given(frame) ? each.frame.id == frame : each.user || !my_code_;
+    });
     const auto index = chosen == frames.end() ? 0 : static_cast<std::size_t>(chosen - frames.begin());
     std::ranges::move(suspendedAt(recording_, step), back_inserter(frames));
     auto attempt = attemptAt(recording_, step);
@@ -41,7 +43,8 @@ void Cursor::land(StepId step, FrameId frame) {
     step_ = step;
 
     const auto here = problem_steps_.lower_bound(step);
-    if (here != problem_steps_.end() && here->first == step && (problem_ == nullptr || std::ranges::count(problem_->steps, step) == 0)) {
+    if (here != problem_steps_.end() && here->first == step &&
+        (problem_ == nullptr || std::ranges::count(problem_->steps, step) == 0)) {
         problem_ = here->second;
         emit problemChosen();
     }
@@ -138,7 +141,8 @@ void Cursor::move(Stride stride, Direction direction) {
     enqueue({[=, this] { return Motion::step(recording_, step_, anchor(), stride, direction, my_code_); },
              [=, this](std::optional<StepId> found) {
                  if (!found) {
-                     emit noticed(direction == Direction::forward ? "This is the end of the recording." : "This is the start of the recording.");
+                     emit noticed(direction == Direction::forward ? "This is the end of the recording."
+                                                                  : "This is the start of the recording.");
                      return;
                  }
                  goTo(*found, recording_.run(recording_.step(*found).run).frame);
@@ -150,18 +154,24 @@ void Cursor::runToBreakpoint(Direction direction) {
              [=, this](std::optional<StepId> found) {
                  if (found) return goTo(*found, recording_.run(recording_.step(*found).run).frame);
                  goTo(direction == Direction::forward ? recording_.lastStep() : StepId{1});
-                 emit noticed(direction == Direction::forward ? "No breakpoint was hit before the end." : "No breakpoint was hit before the start.");
+                 emit noticed(direction == Direction::forward ? "No breakpoint was hit before the end."
+                                                              : "No breakpoint was hit before the start.");
              }});
 }
 
 /// The occurrence in the frame that the user is looking at is the one that they mean, if it has one.
 void Cursor::seekEitherWay(const Breakpoint& target, std::function<void()> otherwise) {
     const auto arrive = [this](StepId step) { goTo(step, recording_.run(recording_.step(step).run).frame); };
-    const auto search = [=, this](Direction direction) { return [=, this] { return Motion::run(recording_, step_, {target}, direction); }; };
-    const bool above = frame() != nullptr && (target.kind == Breakpoint::Kind::line ? target.line.line <= frame()->line.line : target.instruction < frame()->step.instruction);
+    const auto search = [=, this](Direction direction) {
+        return [=, this] { return Motion::run(recording_, step_, {target}, direction); };
+    };
+    const bool above =
+        frame() != nullptr && (target.kind == Breakpoint::Kind::line ? target.line.line <= frame()->line.line
+                                                                     : target.instruction < frame()->step.instruction);
     enqueue({search(above ? Direction::backward : Direction::forward), [=, this](std::optional<StepId> found) {
                  if (found) return arrive(*found);
-                 enqueue({search(above ? Direction::forward : Direction::backward), [=](std::optional<StepId> other) { other ? arrive(*other) : otherwise(); }});
+                 enqueue({search(above ? Direction::forward : Direction::backward),
+                          [=](std::optional<StepId> other) { other ? arrive(*other) : otherwise(); }});
              }});
 }
 
@@ -172,13 +182,15 @@ void Cursor::goToLine(const SourceLine& line) {
             emit lineRequested(line);
             emit noticed(QString("The tracer never ran %1.").arg(shown(line.brief())));
         };
-        hasInstructions(recording_, line) ? seekEitherWay({Breakpoint::Kind::line, {}, line, {}, {}}, never_ran) : never_ran();
+        hasInstructions(recording_, line) ? seekEitherWay({Breakpoint::Kind::line, {}, line, {}, {}}, never_ran)
+                                          : never_ran();
     });
 }
 
 void Cursor::goToInstruction(InstructionId instruction) {
     if (frame() == nullptr || frame()->step.instruction == instruction) return;
-    seekEitherWay({Breakpoint::Kind::instruction, {}, {}, {}, instruction}, [this] { emit noticed("The tracer never ran that instruction."); });
+    seekEitherWay({Breakpoint::Kind::instruction, {}, {}, {}, instruction},
+                  [this] { emit noticed("The tracer never ran that instruction."); });
 }
 
 void Cursor::setMyCodeOnly(bool on) {
@@ -209,7 +221,8 @@ void Cursor::goToOrigin() {
 }
 
 void Cursor::toggleWatch() {
-    if (!variable_ || !given(variable_->slot.owner)) return void(emit noticed("Select a local, a cell or an item first."));
+    if (!variable_ || !given(variable_->slot.owner))
+        return void(emit noticed("Select a local, a cell or an item first."));
     toggle({Breakpoint::Kind::watch, variable_->name, {}, variable_->slot, {}});
 }
 

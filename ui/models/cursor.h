@@ -45,7 +45,9 @@ public:
     void goToProblem(Direction direction);
     /// Back and Forward, as in a browser.
     void retrace(Direction direction);
-    bool canRetrace(Direction direction) const { return !(direction == Direction::backward ? back_ : forward_).empty(); }
+    bool canRetrace(Direction direction) const {
+        return !(direction == Direction::backward ? back_ : forward_).empty();
+    }
 
     bool myCodeOnly() const { return my_code_; }
     void setMyCodeOnly(bool on);

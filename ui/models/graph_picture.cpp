@@ -11,13 +11,16 @@ std::shared_ptr<const LoadedGraph> loadGraph(const Recording& recording, GraphId
     loaded->outline = outlineOf(recording, loaded->graph);
     loaded->code = toPython(recording, given(row.finished) ? finishedGraph(recording, id) : loaded->graph, true);
     for (const auto& each : graphsOf(recording, row.attempt)) {
-        const auto name = each.nested ? "Subgraph " + std::to_string(loaded->family.size()) : each.number > 0 ? "Graph " + std::to_string(each.number) : "Unfinished graph";
+        const auto name = each.nested       ? "Subgraph " + std::to_string(loaded->family.size())
+                          : each.number > 0 ? "Graph " + std::to_string(each.number)
+                                            : "Unfinished graph";
         loaded->family.emplace_back(name, each.id);
     }
     return loaded;
 }
 
-GraphPicture pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open, const ShouldStop& should_stop) {
+GraphPicture pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open,
+                       const ShouldStop& should_stop) {
     constexpr std::size_t readable_boxes = 45;
     GraphPicture picture;
     picture.open = open ? *std::move(open) : initiallyOpen(loaded->outline, readable_boxes);

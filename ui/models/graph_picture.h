@@ -27,6 +27,7 @@ struct GraphPicture {
 
 std::shared_ptr<const LoadedGraph> loadGraph(const Recording& recording, GraphId id);
 /// With no `open`, as much is opened as stays readable.
-GraphPicture pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open, const ShouldStop& should_stop);
+GraphPicture pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open,
+                       const ShouldStop& should_stop);
 
 }  // namespace unspool::ui

@@ -7,13 +7,15 @@
 namespace unspool::ui {
 namespace {
 
-Row problemRow(Cursor& cursor, std::size_t index) {
+Row problemRow(Cursor& cursor, std::size_t index, bool in_one_file) {
     const auto& problem = cursor.problems()[index];
     const auto& first = problem.first;
     auto cause = shown(first.kind == ProblemKind::recompile ? first.guard : word(first.cause));
     if (first.kind != ProblemKind::recompile) cause.replace('_', ' ');
-    Row row{{shown(problem.function.name) + ": " + cause + (first.count > 1 ? QString(" ×%1").arg(first.count) : ""), shown(problem.at.brief())}};
-    row.tooltip = shown(problem.function.qualname) + ": " + shown(phraseFor(first.cause)) + '\n' + shown(problem.at.path) + ':' + QString::number(problem.at.line);
+    Row row{{shown(problem.function.name) + ": " + cause + (first.count > 1 ? QString(" ×%1").arg(first.count) : ""),
+             in_one_file ? QString("line %1").arg(problem.at.line) : shown(problem.at.brief())}};
+    row.tooltip = shown(problem.function.qualname) + ": " + shown(phraseFor(first.cause)) + '\n' +
+                  shown(problem.at.path) + ':' + QString::number(problem.at.line);
     row.mark = markOf(first.kind);
     if (&problem == cursor.problem()) row.emphasis = Emphasis::strong;
     row.choose = [&cursor, index] { cursor.chooseProblem(index); };
@@ -28,17 +30,23 @@ QStringList instructionCells(int offset, std::string_view opname, std::string_vi
 
 Rows problemRows(Cursor& cursor) {
     const auto& problems = cursor.problems();
+    const bool in_one_file = std::ranges::all_of(
+        problems, [&](const Problem& each) { return each.first.folded || each.at.file == problems[0].at.file; });
     Rows rows;
     for (std::size_t start = 0, end = 0; start < problems.size(); start = end) {
         const auto& first = problems[start].first;
-        while (end < problems.size() && problems[end].first.folded == first.folded && (first.folded || problems[end].first.kind == first.kind)) ++end;
+        while (end < problems.size() && problems[end].first.folded == first.folded &&
+               (first.folded || problems[end].first.kind == first.kind))
+            ++end;
         const auto count = static_cast<std::int64_t>(end - start);
-        rows.push_back({.cells = {shown(first.folded ? counted(count, "skip") + " with no need of action" : counted(count, word(first.kind)))},
+        rows.push_back({.cells = {shown(first.folded ? counted(count, "skip") + " with no need of action"
+                                                     : counted(count, word(first.kind)))},
                         .emphasis = Emphasis::heading,
                         .open = !first.folded,
-                        .children = [&cursor, start, end] {
+                        .children = [&cursor, start, end, in_one_file = in_one_file && !first.folded] {
                             Rows some;
-                            for (auto index = start; index < end; ++index) some.push_back(problemRow(cursor, index));
+                            for (auto index = start; index < end; ++index)
+                                some.push_back(problemRow(cursor, index, in_one_file));
                             return some;
                         }});
     }
@@ -48,7 +56,8 @@ Rows problemRows(Cursor& cursor) {
 Rows guardRows(Cursor& cursor) {
     Rows rows;
     for (const auto& guard : cursor.recording().guards(cursor.attempt().compile)) {
-        auto& row = rows.emplace_back(Row{{guard.source.empty() ? "(global state)" : shown(guard.source), shown(guard.kind), shown(guard.check)}});
+        auto& row = rows.emplace_back(Row{
+            {guard.source.empty() ? "(global state)" : shown(guard.source), shown(guard.kind), shown(guard.check)}});
         if (given(guard.step)) row.choose = [&cursor, step = guard.step] { cursor.goTo(step); };
     }
     return rows;
@@ -57,7 +66,8 @@ Rows guardRows(Cursor& cursor) {
 Rows bytecodeRows(Cursor& cursor, const std::vector<InstructionRow>& instructions) {
     Rows rows;
     for (const auto& each : instructions) {
-        auto& row = rows.emplace_back(Row{instructionCells(each.offset, cursor.recording().text(each.opname), each.argument)});
+        auto& row =
+            rows.emplace_back(Row{instructionCells(each.offset, cursor.recording().text(each.opname), each.argument)});
         row.tooltip = row.cells[1] + QString("\nline %1").arg(each.line);
         row.choose = [&cursor, id = each.id] { cursor.goToInstruction(id); };
     }
@@ -76,7 +86,9 @@ Rows breakpointRows(Cursor& cursor) {
     static const QStringList kinds{"line", "function", "opcode", "problem", "write to", "instruction"};
     Rows rows;
     for (const auto& each : cursor.breakpoints()) {
-        auto& row = rows.emplace_back(Row{{kinds[static_cast<int>(each.kind)], shown(each.kind == Breakpoint::Kind::line ? each.line.brief() : each.name)}});
+        auto& row =
+            rows.emplace_back(Row{{kinds[static_cast<int>(each.kind)],
+                                   shown(each.kind == Breakpoint::Kind::line ? each.line.brief() : each.name)}});
         row.mark = Mark::breakpoint;
         row.tooltip = "Double-click, or press Enter, to remove it";
         row.activate = [&cursor, each] { cursor.toggle(each); };
@@ -87,7 +99,8 @@ Rows breakpointRows(Cursor& cursor) {
 Rows hitRows(Cursor& cursor, const std::vector<Hit>& hits) {
     Rows rows;
     for (const auto& hit : hits) {
-        rows.push_back({.cells = {shown(hit.kind), shown(hit.text), QString::number(raw(hit.step))}, .choose = [&cursor, step = hit.step] { cursor.goTo(step); }});
+        rows.push_back({.cells = {shown(hit.kind), shown(hit.text), QString::number(raw(hit.step))},
+                        .choose = [&cursor, step = hit.step] { cursor.goTo(step); }});
     }
     return rows;
 }

@@ -16,7 +16,8 @@ QString linkTo(const Evidence& evidence) {
 QString explanationHtml(const Explanation& told, const QString& lead) {
     auto html = "<p>" + lead + "<b>" + escaped(told.headline) + "</b></p>";
     for (const auto& each : told.evidence) {
-        html += "<p class=evidence>" + linkTo(each) + "&nbsp; <code>" + escaped(cut(each.code, 60, "…")) + "</code>&nbsp; <span class=quiet>" + escaped(each.remark) + "</span></p>";
+        html += "<p class=evidence>" + linkTo(each) + "&nbsp; <code>" + escaped(cut(each.code, 60, "…")) +
+                "</code>&nbsp; <span class=quiet>" + escaped(cut(each.remark, 100, "…")) + "</span></p>";
     }
     for (const auto& note : told.notes) html += "<p>" + escaped(note) + "</p>";
     return told.advice.empty() ? html : html + "<p>" + escaped(told.advice) + "</p>";
@@ -26,7 +27,8 @@ QString trailHtml(const Verdict& verdict) {
     QString html;
     for (const auto& rule : verdict.trail) {
         const auto line = QString::number(rule.position) + ". " + escaped(describeRule(rule));
-        html += rule.result == RuleResult::matched ? "<p class=evidence><b>" + line + "</b></p>" : "<p class=evidence><span class=quiet>" + line + "</span></p>";
+        html += rule.result == RuleResult::matched ? "<p class=evidence><b>" + line + "</b></p>"
+                                                   : "<p class=evidence><span class=quiet>" + line + "</span></p>";
     }
     return html.isEmpty() ? html : "<p class=quiet>Rules, in the order checked:</p>" + html;
 }
@@ -39,38 +41,49 @@ QString bannerHtml(const Cursor& cursor) {
     QString html;
     for (const auto& caveat : caveatsOf(recording)) html += "<p><img src='mark:hazard'> " + escaped(caveat) + "</p>";
     if (const auto* problem = cursor.problem()) {
-        return html + explanationHtml(explain(recording, *problem), "<img src='mark:" + shown(word(problem->first.kind)) + "'> ");
+        return html + explanationHtml(explain(recording, *problem),
+                                      "<img src='mark:" + shown(word(problem->first.kind)) + "'> ");
     }
-    if (facts.compiles == 0) return html + "<p style='white-space:pre-wrap'>" + escaped(trimmed(nothingCompiledText())) + "</p>";
-    return html + "<p><b>No problems" + (facts.complete ? "" : " so far") + ".</b> " + escaped(counted(facts.graphs, "graph")) +
-           " reached the backend, from " + escaped(counted(facts.steps, "step")) + ".</p>";
+    if (facts.compiles == 0)
+        return html + "<p style='white-space:pre-wrap'>" + escaped(trimmed(nothingCompiledText())) + "</p>";
+    return html + "<p><b>No problems" + (facts.complete ? "" : " so far") + ".</b> " +
+           escaped(counted(facts.graphs, "graph")) + " reached the backend, from " +
+           escaped(counted(facts.steps, "step")) + ".</p>";
 }
 
 QString matchHtml(const Recording& recording, const Match& match) {
-    auto html = "<h4>" + escaped(match.qualname) + " <span class=quiet>" + escaped(match.defined.brief()) + "</span></h4>";
+    auto html =
+        "<h4>" + escaped(match.qualname) + " <span class=quiet>" + escaped(match.defined.brief()) + "</span></h4>";
     if (match.verdicts.empty()) return html + explanationHtml(explainUnseen(recording, match), {});
     for (std::size_t index = 0; index < std::min(match.verdicts.size(), most_verdicts); ++index) {
         const auto& verdict = match.verdicts[index];
         html += (index > 0 ? "<hr>" : "") + explanationHtml(explain(recording, verdict), {}) + trailHtml(verdict);
     }
-    if (match.verdicts.size() > most_verdicts) html += "<p class=quiet>There are more: <code>unspool why</code> lists them all.</p>";
+    if (match.verdicts.size() > most_verdicts)
+        html += "<p class=quiet>There are more: <code>unspool why</code> lists them all.</p>";
     return html;
 }
 
 QString answerHtml(const Recording& recording, const WhyAnswer& answer) {
     QString html;
-    for (std::size_t index = 0; index < std::min(answer.matches.size(), most_verdicts); ++index) html += matchHtml(recording, answer.matches[index]);
+    for (std::size_t index = 0; index < std::min(answer.matches.size(), most_verdicts); ++index)
+        html += matchHtml(recording, answer.matches[index]);
     if (!html.isEmpty()) return html;
-    html = "<p>No function that the tracer met, or that the recorded files define, matches <b>" + escaped(answer.question) + "</b>.</p>";
-    for (const auto& name : answer.near) html += "<p class=evidence>Did you mean <code>" + escaped(name) + "</code>?</p>";
+    html = "<p>No function that the tracer met, or that the recorded files define, matches <b>" +
+           escaped(answer.question) + "</b>.</p>";
+    for (const auto& name : answer.near)
+        html += "<p class=evidence>Did you mean <code>" + escaped(name) + "</code>?</p>";
     return html;
 }
 
 QString messageHtml(const Problem& problem) {
     const auto& row = problem.first;
     if (row.message.text.empty()) return {};
-    auto html = (row.exception.empty() ? "" : "<h4>" + escaped(row.exception) + "</h4>") + "<p style='white-space:pre-wrap'>" + escaped(row.message.text) + "</p>";
-    if (!row.traceback.text.empty()) html += "<h4>The tracer's own traceback</h4><p style='white-space:pre-wrap'><code>" + escaped(row.traceback.text) + "</code></p>";
+    auto html = (row.exception.empty() ? "" : "<h4>" + escaped(row.exception) + "</h4>") +
+                "<p style='white-space:pre-wrap'>" + escaped(row.message.text) + "</p>";
+    if (!row.traceback.text.empty())
+        html += "<h4>The tracer's own traceback</h4><p style='white-space:pre-wrap'><code>" +
+                escaped(row.traceback.text) + "</code></p>";
     return html;
 }
 

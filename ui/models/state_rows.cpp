@@ -37,7 +37,9 @@ Row variableRow(Cursor& cursor, const Variable& variable, StepId since, bool nam
 }
 
 Row heading(const QString& title, bool open, Rows rows) {
-    return {.cells = {title}, .emphasis = Emphasis::heading, .open = open, .children = [rows = std::move(rows)] { return rows; }};
+    return {.cells = {title}, .emphasis = Emphasis::heading, .open = open, .children = [rows = std::move(rows)] {
+                return rows;
+            }};
 }
 
 Row cellRow(Cursor& cursor, const Cell& cell, StepId since) {
@@ -46,8 +48,12 @@ Row cellRow(Cursor& cursor, const Cell& cell, StepId since) {
     row.tooltip = row.cells.join('\n') + '\n' + identity;
     row.cells[2] = identity;
     row.children = [contents = row.children, cell] {
-        Rows rows{{.cells = {"made by", shown(cell.origin == "new" ? cell.owner : cell.origin == "existing" ? "code before the trace" : "unknown")}, .emphasis = Emphasis::quiet}};
-        for (const auto& each : cell.sharers) rows.push_back({.cells = {"held by", shown(each)}, .emphasis = Emphasis::quiet});
+        Rows rows{{.cells = {"made by", shown(cell.origin == "new"        ? cell.owner
+                                              : cell.origin == "existing" ? "code before the trace"
+                                                                          : "unknown")},
+                   .emphasis = Emphasis::quiet}};
+        for (const auto& each : cell.sharers)
+            rows.push_back({.cells = {"held by", shown(each)}, .emphasis = Emphasis::quiet});
         if (contents) std::ranges::move(contents(), back_inserter(rows));
         return rows;
     };
@@ -79,7 +85,8 @@ Row frameRow(Cursor& cursor, std::size_t index) {
 Rows frameRows(Cursor& cursor) {
     const auto& frames = cursor.frames();
     const auto folds = [&](std::size_t index) {
-        return index < cursor.runningFrames() && cursor.myCodeOnly() && !frames[index].user && index != cursor.frameIndex();
+        return index < cursor.runningFrames() && cursor.myCodeOnly() && !frames[index].user &&
+               index != cursor.frameIndex();
     };
     Rows rows;
     for (std::size_t index = 0; index < frames.size();) {
@@ -88,7 +95,9 @@ Rows frameRows(Cursor& cursor) {
         if (library.empty()) {
             rows.push_back(frameRow(cursor, index++));
         } else {
-            rows.push_back({.cells = {shown(counted(std::ssize(library), "library frame"))}, .emphasis = Emphasis::quiet, .children = [library] { return library; }});
+            rows.push_back({.cells = {shown(counted(std::ssize(library), "library frame"))},
+                            .emphasis = Emphasis::quiet,
+                            .children = [library] { return library; }});
         }
     }
     return rows;
@@ -104,7 +113,8 @@ Rows stackRows(Cursor& cursor) {
     const auto kept = static_cast<std::size_t>(std::ranges::mismatch(now, before).in1 - now.begin());
     Rows rows;
     for (auto index = before.size(); index-- > kept;) {
-        auto& row = rows.emplace_back(variableRow(cursor, {{}, {}, valueAt(recording, before[index], cursor.step()), {}}, {}, false));
+        auto& row = rows.emplace_back(
+            variableRow(cursor, {{}, {}, valueAt(recording, before[index], cursor.step()), {}}, {}, false));
         row.mark = Mark::popped;
         row.emphasis = Emphasis::quiet;
         row.tooltip = "Popped by the last instruction\n" + row.cells.join('\n');
@@ -112,7 +122,8 @@ Rows stackRows(Cursor& cursor) {
     for (auto index = stack.size(); index-- > 0;) {
         auto row = variableRow(cursor, {{}, {}, stack[index], {}}, {}, false);
         if (index >= kept) row.mark = Mark::pushed;
-        rows.insert(index >= kept ? rows.begin() + static_cast<std::ptrdiff_t>(stack.size() - 1 - index) : rows.end(), std::move(row));
+        rows.insert(index >= kept ? rows.begin() + static_cast<std::ptrdiff_t>(stack.size() - 1 - index) : rows.end(),
+                    std::move(row));
     }
     return rows;
 }
@@ -122,7 +133,12 @@ Rows variableRows(Cursor& cursor) {
     const auto since = cursor.frame() == nullptr ? StepId{} : lastMove(cursor).value_or(StepId{});
     Rows rows;
     if (state.unwind) {
-        rows.push_back(variableRow(cursor, {state.unwind->caught ? "catches" : "raises", {}, valueAt(cursor.recording(), state.unwind->exception, cursor.step()), {}}, {}));
+        rows.push_back(variableRow(cursor,
+                                   {state.unwind->caught ? "catches" : "raises",
+                                    {},
+                                    valueAt(cursor.recording(), state.unwind->exception, cursor.step()),
+                                    {}},
+                                   {}));
         rows.back().mark = Mark::error;
     }
     for (const auto& each : state.locals) rows.push_back(variableRow(cursor, each, since));
@@ -151,9 +167,11 @@ Rows historyRows(Cursor& cursor) {
     std::size_t current = 0;
     for (const auto& write : historyOf(recording, slot, cursor.step(), writes_each_way)) {
         const bool initial = write.step < born;
-        const auto step = std::min(initial ? (slot.kind == SlotKind::local ? born : write.value.origin) : write.step, recording.lastStep());
+        const auto step = std::min(initial ? (slot.kind == SlotKind::local ? born : write.value.origin) : write.step,
+                                   recording.lastStep());
         const auto at = usersLineAt(recording, step);
-        Row row{{initial ? "start" : QString::number(raw(step)), shown(given(write.value.id) ? write.value.text : "emptied"),
+        Row row{{initial ? "start" : QString::number(raw(step)),
+                 shown(given(write.value.id) ? write.value.text : "emptied"),
                  initial ? "" : shown(at.brief() + "  " + recording.sourceAt(at))}};
         if (given(step)) row.choose = [&cursor, step] { cursor.goTo(step); };
         if (write.step >= cursor.step()) row.emphasis = Emphasis::quiet;

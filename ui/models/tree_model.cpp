@@ -28,14 +28,16 @@ void TreeModel::setRows(Rows rows) {
 }
 
 void TreeModel::setMark(const QModelIndex& index, Mark mark) {
-    if (index.isValid() && std::exchange(nodeAt(index).row.mark, mark) != mark) emit dataChanged(index, index.siblingAtColumn(columnCount() - 1));
+    if (index.isValid() && std::exchange(nodeAt(index).row.mark, mark) != mark)
+        emit dataChanged(index, index.siblingAtColumn(columnCount() - 1));
 }
 
 QModelIndex TreeModel::indexSpanning(StepId step) {
     for (QModelIndex found;;) {
         fetchMore(found);
         const auto& children = nodeAt(found).children;
-        const auto next = std::ranges::find_if(children, [&](const Node& each) { return each.row.first <= step && step <= each.row.last; });
+        const auto next = std::ranges::find_if(
+            children, [&](const Node& each) { return each.row.first <= step && step <= each.row.last; });
         if (next == children.end()) return found;
         found = index(static_cast<int>(next - children.begin()), 0, found);
         if (next->row.emphasis == Emphasis::quiet) return found;  // folded library calls stay folded
@@ -43,7 +45,9 @@ QModelIndex TreeModel::indexSpanning(StepId step) {
 }
 
 QModelIndex TreeModel::index(int row, int column, const QModelIndex& parent) const {
-    return hasIndex(row, column, parent) ? createIndex(row, column, &nodeAt(parent).children[static_cast<std::size_t>(row)]) : QModelIndex();
+    return hasIndex(row, column, parent)
+               ? createIndex(row, column, &nodeAt(parent).children[static_cast<std::size_t>(row)])
+               : QModelIndex();
 }
 
 QModelIndex TreeModel::parent(const QModelIndex& index) const {

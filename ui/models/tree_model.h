@@ -8,7 +8,20 @@
 namespace unspool::ui {
 
 /// Drawn as a shape, so that it never depends on colour alone.
-enum class Mark : std::uint8_t { none, error, skip, break_, recompile, hazard, current, pushed, popped, written, breakpoint, suspended };
+enum class Mark : std::uint8_t {
+    none,
+    error,
+    skip,
+    break_,
+    recompile,
+    hazard,
+    current,
+    pushed,
+    popped,
+    written,
+    breakpoint,
+    suspended
+};
 enum class Emphasis : std::uint8_t { plain, quiet, strong, heading };
 
 Mark markOf(ProblemKind kind);
@@ -18,7 +31,7 @@ struct Row {
     QString tooltip;  // plain text; by default the cells
     Mark mark = Mark::none;
     Emphasis emphasis = Emphasis::plain;
-    bool open = false;  // starts expanded
+    bool open = false;               // starts expanded
     std::function<void()> choose;    // a click, or arriving with the arrow keys
     std::function<void()> activate;  // a double click, or Enter
     std::function<std::vector<Row>()> children;

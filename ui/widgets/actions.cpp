@@ -54,17 +54,22 @@ QAction* Actions::add(QMenu* menu, const QString& text, const QString& keys, con
     return action;
 }
 
-QAction* Actions::addFor(QMenu* menu, const QString& text, const QString& keys, const std::function<void(Workspace&)>& work) {
+QAction* Actions::addFor(QMenu* menu, const QString& text, const QString& keys,
+                         const std::function<void(Workspace&)>& work) {
     return needing_recording_.emplace_back(add(menu, text, keys, [this, work] { work(*window_.active()); }));
 }
 
 void Actions::addFileMenu() {
     auto* menu = window_.menuBar()->addMenu("&File");
-    add(menu, "&Open…", "Ctrl+O", [this] { askForFile("Open a recording", [this](const QString& path) { window_.open(path); }); });
-    add(menu, "Open a &job's folder…", "Ctrl+Shift+O", [this] { askForFile({}, [this](const QString& path) { window_.open(path); }); });
+    add(menu, "&Open…", "Ctrl+O",
+        [this] { askForFile("Open a recording", [this](const QString& path) { window_.open(path); }); });
+    add(menu, "Open a &job's folder…", "Ctrl+Shift+O",
+        [this] { askForFile({}, [this](const QString& path) { window_.open(path); }); });
     recent_menu_ = menu->addMenu("Open &recent");
     addFor(menu, "&Compare with…", "Ctrl+D", [this](Workspace& here) {
-        askForFile("Compare with", [this, own = fromPath(here.cursor().recording().path())](const QString& other) { window_.compare(own, other); });
+        askForFile("Compare with", [this, own = fromPath(here.cursor().recording().path())](const QString& other) {
+            window_.compare(own, other);
+        });
     });
     addFor(menu, "Re&load", "Ctrl+R", [this](Workspace&) { window_.reload(); });
     menu->addSeparator();
@@ -84,14 +89,15 @@ void Actions::addEditMenu() {
     value_actions_ = {
         addFor(menu, "Go to the value's &origin", "Ctrl+I", [](Workspace& here) { here.cursor().goToOrigin(); }),
         addFor(menu, "Show the value's &history", "Ctrl+H", [](Workspace& here) { here.showPane("History"); }),
-        addFor(menu, "Show the value's &node", "Ctrl+N", [](Workspace& here) {
-            const auto& variable = here.cursor().variable();
-            if (!variable || !given(variable->value.node)) return void(emit here.cursor().noticed("Select a tensor first."));
-            here.showPane("Graph");
-            here.graph().reveal(variable->value.node);
-        }),
-        addFor(menu, "&Watch the variable", "Shift+F9", [](Workspace& here) { here.cursor().toggleWatch(); }),
-        copying};
+        addFor(menu, "Show the value's &node", "Ctrl+N",
+               [](Workspace& here) {
+                   const auto& variable = here.cursor().variable();
+                   if (!variable || !given(variable->value.node))
+                       return void(emit here.cursor().noticed("Select a tensor first."));
+                   here.showPane("Graph");
+                   here.graph().reveal(variable->value.node);
+               }),
+        addFor(menu, "&Watch the variable", "Shift+F9", [](Workspace& here) { here.cursor().toggleWatch(); }), copying};
     addFor(menu, "Toggle &breakpoint", "F9", [](Workspace& here) { here.source().toggleBreakpoint(); });
     addFor(menu, "&Add a breakpoint…", "Ctrl+F9", [](Workspace& here) { here.showPane("Breakpoints"); });
 }
@@ -104,29 +110,37 @@ void Actions::addStepMenu() {
             const int side = direction == Direction::forward ? 0 : 1;
             addFor(menu, texts[side], keys[side], [this, move, direction](Workspace& here) {
                 for (auto* each : window_.workspaces()) {
-                    if ((each == &here || together_->isChecked()) && given(each->cursor().step())) move(each->cursor(), direction);
+                    if ((each == &here || together_->isChecked()) && given(each->cursor().step()))
+                        move(each->cursor(), direction);
                 }
             })->setIcon(iconOf(glyph, direction));
         }
     };
-    const auto by = [](Stride stride) { return [stride](Cursor& cursor, Direction direction) { cursor.move(stride, direction); }; };
-    both_ways(Glyph::instruction, {"Next instruction", "Previous instruction"}, {"Right", "Left"}, by(Stride::instruction));
+    const auto by = [](Stride stride) {
+        return [stride](Cursor& cursor, Direction direction) { cursor.move(stride, direction); };
+    };
+    both_ways(Glyph::instruction, {"Next instruction", "Previous instruction"}, {"Right", "Left"},
+              by(Stride::instruction));
     both_ways(Glyph::into, {"Step into", "Step back into"}, {"F11", "Shift+F11"}, by(Stride::into));
     both_ways(Glyph::over, {"Step over", "Step back over"}, {"F10", "Shift+F10"}, by(Stride::over));
     both_ways(Glyph::out, {"Step out", "Step back out"}, {"F12", "Shift+F12"}, by(Stride::out));
     menu->addSeparator();
-    both_ways(Glyph::run, {"Run to a breakpoint", "Run back to a breakpoint"}, {"F5", "Shift+F5"}, &Cursor::runToBreakpoint);
+    both_ways(Glyph::run, {"Run to a breakpoint", "Run back to a breakpoint"}, {"F5", "Shift+F5"},
+              &Cursor::runToBreakpoint);
     both_ways(Glyph::problem, {"Next problem", "Previous problem"}, {"F8", "Shift+F8"}, &Cursor::goToProblem);
-    both_ways(Glyph::end, {"Last step", "First step"}, {"Ctrl+End", "Ctrl+Home"}, [](Cursor& cursor, Direction direction) {
-        cursor.goTo(direction == Direction::forward ? cursor.recording().lastStep() : StepId{1});
-    });
+    both_ways(Glyph::end, {"Last step", "First step"}, {"Ctrl+End", "Ctrl+Home"},
+              [](Cursor& cursor, Direction direction) {
+                  cursor.goTo(direction == Direction::forward ? cursor.recording().lastStep() : StepId{1});
+              });
     addFor(menu, "&Go to step…", "Ctrl+G", [this](Workspace&) { askForStep(); });
     menu->addSeparator();
     both_ways(Glyph::history, {"Forward", "Back"}, {"Alt+Right", "Alt+Left"}, &Cursor::retrace);
     forward_ = menu->findChild<QAction*>("Forward");
     back_ = menu->findChild<QAction*>("Back");
-    addFor(menu, "Calling frame", "Ctrl+Down", [](Workspace& here) { here.cursor().chooseFrame(here.cursor().frameIndex() + 1); });
-    addFor(menu, "Called frame", "Ctrl+Up", [](Workspace& here) { here.cursor().chooseFrame(here.cursor().frameIndex() - 1); });
+    addFor(menu, "Calling frame", "Ctrl+Down",
+           [](Workspace& here) { here.cursor().chooseFrame(here.cursor().frameIndex() + 1); });
+    addFor(menu, "Called frame", "Ctrl+Up",
+           [](Workspace& here) { here.cursor().chooseFrame(here.cursor().frameIndex() - 1); });
     menu->addSeparator();
     together_ = add(menu, "Step both recordings together", "Ctrl+T", [] {});
     together_->setCheckable(true);
@@ -155,19 +169,23 @@ void Actions::addViewMenu() {
     auto* panes = menu->addMenu("&Panes");
     const QString pane_keys = "1234567890-=";
     for (const auto& name : Workspace::paneNames()) {
-        addFor(panes, name, QString("Alt+") + pane_keys[panes->actions().size()], [name](Workspace& here) { here.showPane(name); })->setObjectName(name + " pane");
+        addFor(panes, name, QString("Alt+") + pane_keys[panes->actions().size()], [name](Workspace& here) {
+            here.showPane(name);
+        })->setObjectName(name + " pane");
     }
     addFor(menu, "&Reset the layout", "Ctrl+Shift+R", [](Workspace& here) { here.resetLayout(); });
 
     auto* themes = menu->addMenu("&Theme");
     auto* group = new QActionGroup(this);
     const QStringList names{"System", "Light", "Dark"};
-    const auto wanted = qEnvironmentVariable("UNSPOOL_THEME", window_.remember_ ? QSettings().value("theme").toString() : "");
+    const auto wanted =
+        qEnvironmentVariable("UNSPOOL_THEME", window_.remember_ ? QSettings().value("theme").toString() : "");
     for (int index = 0; index < names.size(); ++index) {
-        auto* action = group->addAction(add(themes, names[index], "Ctrl+Alt+" + names[index].left(1), [this, index, name = names[index]] {
-            applyTheme(static_cast<Theme>(index));
-            if (window_.remember_) QSettings().setValue("theme", name);
-        }));
+        auto* action = group->addAction(
+            add(themes, names[index], "Ctrl+Alt+" + names[index].left(1), [this, index, name = names[index]] {
+                applyTheme(static_cast<Theme>(index));
+                if (window_.remember_) QSettings().setValue("theme", name);
+            }));
         action->setCheckable(true);
         if (index == 0 || wanted.compare(names[index], Qt::CaseInsensitive) == 0) action->setChecked(true);
     }
@@ -194,7 +212,8 @@ void Actions::addToolBar() {
         bar->addSeparator();
     };
     group({"Back", "Forward"});
-    group({"First step", "Run back to a breakpoint", "Previous instruction", "Next instruction", "Run to a breakpoint", "Last step"});
+    group({"First step", "Run back to a breakpoint", "Previous instruction", "Next instruction", "Run to a breakpoint",
+           "Last step"});
     group({"Step back into", "Step into"}, "Into");
     group({"Step back over", "Step over"}, "Over");
     group({"Step back out", "Step out"}, "Out");
@@ -227,7 +246,9 @@ void Actions::update() {
     auto* here = window_.active();
     for (auto* each : needing_recording_) {
         const bool retraces = each == back_ || each == forward_;
-        each->setEnabled(here != nullptr && (!retraces || here->cursor().canRetrace(each == back_ ? Direction::backward : Direction::forward)));
+        each->setEnabled(
+            here != nullptr &&
+            (!retraces || here->cursor().canRetrace(each == back_ ? Direction::backward : Direction::forward)));
     }
     together_->setEnabled(window_.workspaces().size() == 2);
 }
@@ -244,16 +265,20 @@ void Actions::noteRecent(const QString& path) {
     for (const auto& each : recent_) {
         auto* action = recent_menu_->addAction(shown(each.toStdString()).replace('&', "&&"));
         // Queued, because opening rebuilds this menu.
-        connect(action, &QAction::triggered, this, [this, each] { window_.attempt([&] { window_.open(each); }); }, Qt::QueuedConnection);
+        connect(
+            action, &QAction::triggered, this, [this, each] { window_.attempt([&] { window_.open(each); }); },
+            Qt::QueuedConnection);
     }
 }
 
 // With no title, asks for a folder.
 void Actions::askForFile(const QString& title, const std::function<void(const QString&)>& then) {
-    auto* dialog = new QFileDialog(&window_, title.isEmpty() ? "Open a job's folder" : title, QFileInfo(recent_.value(0)).path(), "Recordings (*.unspool);;All files (*)");
+    auto* dialog = new QFileDialog(&window_, title.isEmpty() ? "Open a job's folder" : title,
+                                   QFileInfo(recent_.value(0)).path(), "Recordings (*.unspool);;All files (*)");
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(title.isEmpty() ? QFileDialog::Directory : QFileDialog::ExistingFile);
-    connect(dialog, &QFileDialog::fileSelected, this, [this, then](const QString& path) { window_.attempt([&] { then(path); }); });
+    connect(dialog, &QFileDialog::fileSelected, this,
+            [this, then](const QString& path) { window_.attempt([&] { then(path); }); });
     dialog->open();
 }
 
@@ -290,10 +315,12 @@ void Actions::listShortcuts() {
     list->setObjectName("Shortcuts");
     list->setAccessibleName("Keyboard shortcuts");
     list->setHeaderLabels({"Action", "Keys"});
-    const std::function<void(QTreeWidgetItem*, const QList<QAction*>&)> fill = [&](QTreeWidgetItem* parent, const QList<QAction*>& actions) {
+    const std::function<void(QTreeWidgetItem*, const QList<QAction*>&)> fill = [&](QTreeWidgetItem* parent,
+                                                                                   const QList<QAction*>& actions) {
         for (auto* each : actions) {
             if (each->isSeparator() || (each->menu() == recent_menu_)) continue;
-            auto* item = new QTreeWidgetItem(parent, {plain(each->text()), each->shortcut().toString(QKeySequence::NativeText)});
+            auto* item =
+                new QTreeWidgetItem(parent, {plain(each->text()), each->shortcut().toString(QKeySequence::NativeText)});
             if (each->menu() != nullptr) fill(item, each->menu()->actions());
         }
     };

@@ -23,7 +23,9 @@ QWidget* makeBreakpointsPane(Cursor& cursor) {
     name->setObjectName("Breakpoint name");
     name->setAccessibleName("What to break on");
     name->setPlaceholderText(examples[0]);
-    auto* list = new TreePane(cursor, "Breakpoints", {"On", "What"}, {-14, 1}, "Click in the margin of the source, or type a name above and press Enter. F5 runs to a breakpoint.");
+    auto* list = new TreePane(
+        cursor, "Breakpoints", {"On", "What"}, {-14, 1},
+        "Click in the margin of the source, or type a name above and press Enter. F5 runs to a breakpoint.");
     list->look.last = TreePane::LastColumn::plain;
     auto* layout = new QGridLayout(pane);
     layout->setContentsMargins(0, 2, 0, 0);
@@ -33,7 +35,8 @@ QWidget* makeBreakpointsPane(Cursor& cursor) {
     layout->addWidget(list, 1, 0, 1, 2);
     pane->setFocusProxy(name);
 
-    QObject::connect(kind, &QComboBox::currentIndexChanged, name, [name](int index) { name->setPlaceholderText(examples[index]); });
+    QObject::connect(kind, &QComboBox::currentIndexChanged, name,
+                     [name](int index) { name->setPlaceholderText(examples[index]); });
     QObject::connect(name, &QLineEdit::returnPressed, pane, [&cursor, kind, name] {
         Breakpoint made{kinds.at(static_cast<std::size_t>(kind->currentIndex())), name->text().trimmed().toStdString()};
         if (made.kind == Breakpoint::Kind::problem) made.name = lowered(made.name);
@@ -44,7 +47,9 @@ QWidget* makeBreakpointsPane(Cursor& cursor) {
         cursor.toggle(made);
         name->clear();
     });
-    Refresher::keep(list->viewport(), cursor, [&cursor, list] { list->setRows(breakpointRows(cursor)); }, &Cursor::breakpointsChanged);
+    Refresher::keep(
+        list->viewport(), cursor, [&cursor, list] { list->setRows(breakpointRows(cursor)); },
+        &Cursor::breakpointsChanged);
     return pane;
 }
 

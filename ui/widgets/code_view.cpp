@@ -27,7 +27,9 @@ int scan(const QString& text, int state, QList<QTextLayout::FormatRange>* format
         format.setForeground(colour);
         formats->append({static_cast<int>(from), static_cast<int>(to - from), format});
     };
-    if (text.size() > longest_coloured_line || (formats == nullptr && !text.contains("'''") && !text.contains(R"(""")"))) return state;
+    if (text.size() > longest_coloured_line ||
+        (formats == nullptr && !text.contains("'''") && !text.contains(R"(""")")))
+        return state;
     for (qsizetype at = 0; at < text.size();) {
         if (state != plain) {
             const auto close = text.indexOf(state == in_single_quotes ? "'''" : R"(""")", at);
@@ -41,7 +43,11 @@ int scan(const QString& text, int state, QList<QTextLayout::FormatRange>* format
         if (!match.hasMatch()) break;
         at = match.capturedEnd();
         const int kind = match.lastCapturedIndex();
-        paint(match.capturedStart(), at, kind == 0 ? colours().keyword : kind == 1 ? colours().comment : kind == 4 ? colours().number : colours().string);
+        paint(match.capturedStart(), at,
+              kind == 0   ? colours().keyword
+              : kind == 1 ? colours().comment
+              : kind == 4 ? colours().number
+                          : colours().string);
         if (kind == 2) state = match.captured(2)[0] == '\'' ? in_single_quotes : in_double_quotes;
     }
     return state;
@@ -116,7 +122,9 @@ QTextEdit::ExtraSelection CodeView::wholeLine(int line, const QColor& colour) co
 
 // Left and Right step through the trace, here as anywhere.
 bool CodeView::event(QEvent* event) {
-    if (event->type() == QEvent::ShortcutOverride && (static_cast<QKeyEvent*>(event)->modifiers() & Qt::ShiftModifier) == 0) return false;
+    if (event->type() == QEvent::ShortcutOverride &&
+        (static_cast<QKeyEvent*>(event)->modifiers() & Qt::ShiftModifier) == 0)
+        return false;
     return QPlainTextEdit::event(event);
 }
 
@@ -137,7 +145,8 @@ void CodeView::paintMargin() {
         const auto area = blockBoundingGeometry(block).translated(contentOffset());
         if (area.top() > margin_->height()) break;
         const int line = block.blockNumber() + 1;
-        painter.drawText(QRectF(0, area.top(), margin_->width() - mark_room, fontMetrics().height()), Qt::AlignRight, QString::number(line));
+        painter.drawText(QRectF(0, area.top(), margin_->width() - mark_room, fontMetrics().height()), Qt::AlignRight,
+                         QString::number(line));
         const auto [first, last] = marks_.equal_range(line);
         for (auto each = first; each != last; ++each) {
             const int left = each->second == Mark::current ? margin_->width() - mark_room : 1;
@@ -148,7 +157,8 @@ void CodeView::paintMargin() {
 
 void CodeView::resizeEvent(QResizeEvent* event) {
     QPlainTextEdit::resizeEvent(event);
-    margin_->setGeometry(contentsRect().left(), contentsRect().top(), viewportMargins().left(), contentsRect().height());
+    margin_->setGeometry(contentsRect().left(), contentsRect().top(), viewportMargins().left(),
+                         contentsRect().height());
 }
 
 void CodeView::mouseReleaseEvent(QMouseEvent* event) {

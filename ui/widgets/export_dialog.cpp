@@ -18,12 +18,18 @@ constexpr int every_graph = -1;
 }  // namespace
 
 ExportDialog::ExportDialog(Cursor& cursor, QWidget* parent)
-    : QDialog(parent), cursor_(cursor), what_(new QComboBox), format_(new QComboBox), path_(new QLineEdit), status_(new QLabel),
+    : QDialog(parent),
+      cursor_(cursor),
+      what_(new QComboBox),
+      format_(new QComboBox),
+      path_(new QLineEdit),
+      status_(new QLabel),
       task_(cursor, [this](const QString& failure) { status_->setText(failure); }) {
     setObjectName("Export");
     setWindowTitle("Export a graph");
     setAttribute(Qt::WA_DeleteOnClose);
-    if (given(cursor.step())) what_->addItem(QString("The partial graph at step %1").arg(raw(cursor.step())), at_this_step);
+    if (given(cursor.step()))
+        what_->addItem(QString("The partial graph at step %1").arg(raw(cursor.step())), at_this_step);
     cursor.guarded([&] {
         for (const auto& graph : numberedGraphs(cursor.recording())) {
             what_->addItem(shown(titleOf(cursor.recording(), graph)).replace(0, 1, 'G'), graph.number);
@@ -42,34 +48,42 @@ ExportDialog::ExportDialog(Cursor& cursor, QWidget* parent)
     place->addWidget(path_);
     place->addWidget(browser);
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
-    buttons->addButton("Export", QDialogButtonBox::AcceptRole)->setDefault(true);
+    auto* go = buttons->addButton("Export", QDialogButtonBox::AcceptRole);
     auto* form = new QFormLayout(this);
     form->addRow("&Graph", what_);
     form->addRow("&Format", format_);
     form->addRow("To", place);
     form->addRow(status_);
     form->addRow(buttons);
-    for (const auto& [widget, name] : std::map<QWidget*, QString>{{what_, "Export graph"}, {format_, "Export format"}, {path_, "Export path"}, {status_, "Export status"}}) {
+    buttons->button(QDialogButtonBox::Cancel)->setAutoDefault(false);
+    go->setDefault(true);
+    for (const auto& [widget, name] : std::map<QWidget*, QString>{
+             {what_, "Export graph"}, {format_, "Export format"}, {path_, "Export path"}, {status_, "Export status"}}) {
         widget->setObjectName(name);
         widget->setAccessibleName(name);
     }
     connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::accept);
     connect(buttons, &QDialogButtonBox::rejected, this, &ExportDialog::reject);
     connect(browser, &QPushButton::clicked, this, &ExportDialog::browse);
-    for (auto* each : {what_, format_}) connect(each, &QComboBox::currentIndexChanged, this, &ExportDialog::suggestPath);
+    for (auto* each : {what_, format_})
+        connect(each, &QComboBox::currentIndexChanged, this, &ExportDialog::suggestPath);
     suggestPath();
 }
 
 void ExportDialog::suggestPath() {
     const int what = what_->currentData().toInt();
-    const auto folder = QFileInfo(path_->text().isEmpty() ? fromPath(cursor_.recording().path()) : path_->text()).absoluteDir();
-    const auto stem = what == at_this_step ? QString("graph_at_%1").arg(raw(cursor_.step())) : QString("graph%1").arg(what);
-    path_->setText(folder.filePath(what == every_graph ? "graphs" : stem + '.' + shown(word(static_cast<ExportFormat>(format_->currentIndex())))));
+    const auto folder =
+        QFileInfo(path_->text().isEmpty() ? fromPath(cursor_.recording().path()) : path_->text()).absoluteDir();
+    const auto stem =
+        what == at_this_step ? QString("graph_at_%1").arg(raw(cursor_.step())) : QString("graph%1").arg(what);
+    path_->setText(folder.filePath(
+        what == every_graph ? "graphs" : stem + '.' + shown(word(static_cast<ExportFormat>(format_->currentIndex())))));
 }
 
 void ExportDialog::browse() {
-    const auto chosen = what_->currentData() == every_graph ? QFileDialog::getExistingDirectory(this, "Export into", path_->text())
-                                                             : QFileDialog::getSaveFileName(this, "Export to", path_->text());
+    const auto chosen = what_->currentData() == every_graph
+                            ? QFileDialog::getExistingDirectory(this, "Export into", path_->text())
+                            : QFileDialog::getSaveFileName(this, "Export to", path_->text());
     if (!chosen.isEmpty()) path_->setText(agreed_ = chosen);
 }
 
@@ -80,12 +94,14 @@ void ExportDialog::accept() {
         return status_->setText("That exists already. Press Export again to replace it.");
     }
     status_->setText("Exporting…");
-    task_.start([this, typed, what = what_->currentData().toInt(), format = static_cast<ExportFormat>(format_->currentIndex()), step = cursor_.step()](
-                    const Recording& recording, const ShouldStop& should_stop) {
+    task_.start([this, typed, what = what_->currentData().toInt(),
+                 format = static_cast<ExportFormat>(format_->currentIndex()),
+                 step = cursor_.step()](const Recording& recording, const ShouldStop& should_stop) {
         if (what == every_graph) {
             exportAll(recording, format, toPath(typed), should_stop);
         } else {
-            exportFile(recording, what == at_this_step ? partialGraph(recording, step) : numberedGraph(recording, what), format, toPath(typed), should_stop);
+            exportFile(recording, what == at_this_step ? partialGraph(recording, step) : numberedGraph(recording, what),
+                       format, toPath(typed), should_stop);
         }
         return [this, typed] {
             emit cursor_.noticed("Exported to " + typed);

@@ -13,7 +13,12 @@
 namespace unspool::ui {
 
 GraphPane::GraphPane(Cursor& cursor)
-    : cursor_(cursor), chooser_(new QComboBox), finder_(new QLineEdit), tabs_(new QTabWidget), view_(new GraphView), code_(new CodeView("Graph code")),
+    : cursor_(cursor),
+      chooser_(new QComboBox),
+      finder_(new QLineEdit),
+      tabs_(new QTabWidget),
+      view_(new GraphView),
+      code_(new CodeView("Graph code")),
       task_(cursor, [this](const QString& failure) {
           if (!picture_) view_->setMessage(failure);
           emit cursor_.noticed(failure);
@@ -69,7 +74,8 @@ GraphPane::GraphPane(Cursor& cursor)
     connect(&cursor, &Cursor::variableChosen, this, [this] {
         if (isVisible() && given(cursor_.variable()->value.node)) reveal(cursor_.variable()->value.node);
     });
-    Refresher::keep(this, cursor, [this] { follow(); }, &Cursor::moved);
+    Refresher::keep(
+        this, cursor, [this] { follow(); }, &Cursor::moved);
 }
 
 void GraphPane::follow() {
@@ -83,12 +89,14 @@ void GraphPane::load(GraphId graph) {
     picture_.reset();
     code_of_ = nullptr;
     task_.start([this, graph](const Recording& recording, const ShouldStop& should_stop) {
-        return [this, picture = pictureOf(loadGraph(recording, graph), std::nullopt, should_stop)] { present(picture); };
+        return
+            [this, picture = pictureOf(loadGraph(recording, graph), std::nullopt, should_stop)] { present(picture); };
     });
 }
 
 void GraphPane::layOut(OpenGroups open, std::size_t around) {
-    task_.start([this, loaded = picture_->loaded, open = std::move(open), around](const Recording&, const ShouldStop& should_stop) {
+    task_.start([this, loaded = picture_->loaded, open = std::move(open), around](const Recording&,
+                                                                                  const ShouldStop& should_stop) {
         return [this, around, picture = pictureOf(loaded, open, should_stop)] {
             present(picture);
             view_->point(around);
@@ -140,7 +148,8 @@ void GraphPane::showCode(const std::optional<NodeId>& current) {
         delete before;
     }
     const auto line = current ? code.lines.find(*current) : code.lines.end();
-    code_->setExtraSelections(line == code.lines.end() ? QList<QTextEdit::ExtraSelection>() : QList{code_->wholeLine(line->second, colours().current_line)});
+    code_->setExtraSelections(line == code.lines.end() ? QList<QTextEdit::ExtraSelection>()
+                                                       : QList{code_->wholeLine(line->second, colours().current_line)});
     if (line != code.lines.end()) code_->showLine(line->second);
 }
 
@@ -163,7 +172,8 @@ void GraphPane::reveal(NodeId id) {
             return;
         }
         const auto& [graph, outline, code, family] = *picture_->loaded;
-        const auto index = static_cast<std::size_t>(std::ranges::find(graph.nodes, id, &Node::id) - graph.nodes.begin());
+        const auto index =
+            static_cast<std::size_t>(std::ranges::find(graph.nodes, id, &Node::id) - graph.nodes.begin());
         auto open = picture_->open;
         for (auto group = outline.home.at(index); group != 0; group = outline.groups[group].parent) open.insert(group);
         showCode(id);
@@ -177,7 +187,9 @@ void GraphPane::findNext() {
     const auto wanted = lowered(finder_->text().trimmed().toStdString());
     for (std::size_t tried = 0; tried < nodes.size(); ++tried) {
         const auto& node = nodes[found_++ % nodes.size()];
-        if (contains(lowered(node.name + " " + targetNameOf(node) + " " + node.source + " " + briefOf(node.result)), wanted)) return reveal(node.id);
+        if (contains(lowered(node.name + " " + targetNameOf(node) + " " + node.source + " " + briefOf(node.result)),
+                     wanted))
+            return reveal(node.id);
     }
     emit cursor_.noticed("No node matches.");
 }

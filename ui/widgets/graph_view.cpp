@@ -49,7 +49,8 @@ public:
         for (const auto& line : box.lines) {
             const bool first = &line == box.lines.data();
             painter->setPen(first ? QApplication::palette().text().color() : colours().quiet);
-            painter->drawText(QRectF(area_.left(), top, area_.width(), pitch), Qt::AlignCenter | Qt::TextDontClip, QString::fromStdString(line));
+            painter->drawText(QRectF(area_.left(), top, area_.width(), pitch), Qt::AlignCenter | Qt::TextDontClip,
+                              QString::fromStdString(line));
             top += pitch;
         }
     }
@@ -91,8 +92,10 @@ void GraphView::setPicture(const GraphPicture& picture) {
     for (const auto& [index, area] : picture.layout.boxes) {
         const auto& box = picture.drawing.boxes.at(index);
         const auto op = box.node ? nodes[*box.node].op : NodeOp::call_function;
-        const auto fill = box.group ? &Colours::group : op == NodeOp::output ? &Colours::output
-                          : op == NodeOp::placeholder || op == NodeOp::get_attr ? &Colours::input : &Colours::operation;
+        const auto fill = box.group                                             ? &Colours::group
+                          : op == NodeOp::output                                ? &Colours::output
+                          : op == NodeOp::placeholder || op == NodeOp::get_attr ? &Colours::input
+                                                                                : &Colours::operation;
         auto* item = boxes_.emplace_back(new BoxItem(box, toRect(area), fill));
         scene_.addItem(item);
         whole |= toRect(area);
@@ -101,7 +104,8 @@ void GraphView::setPicture(const GraphPicture& picture) {
             continue;
         }
         const auto& node = nodes[*box.node];
-        item->setToolTip(asTooltip(shown(node.name + " = " + (node.source.empty() ? targetNameOf(node) : node.source)) + '\n' + shown(briefOf(node.result))));
+        item->setToolTip(asTooltip(shown(node.name + " = " + (node.source.empty() ? targetNameOf(node) : node.source)) +
+                                   '\n' + shown(briefOf(node.result))));
     }
     for (const auto& [group, area] : picture.layout.groups) whole |= toRect(area);
     scene_.setSceneRect(whole.adjusted(-12, -12, 12, 12));
@@ -147,7 +151,8 @@ void GraphView::fit(bool whole) {
     const double across = (width() - 18) / sceneRect().width();
     const double down = (height() - 4) / sceneRect().height();
     resetTransform();
-    zoom(whole ? std::min({across, down, readable_scale}) : std::clamp(std::min(across, std::max(down, 0.95)), 0.85, readable_scale));
+    zoom(whole ? std::min({across, down, readable_scale})
+               : std::clamp(std::min(across, std::max(down, 0.95)), 0.85, readable_scale));
     centerOn(sceneRect().center().x(), sceneRect().top());
 }
 
@@ -160,12 +165,14 @@ void GraphView::drawBackground(QPainter* painter, const QRectF& area) {
         painter->setPen(colours().line);
         painter->drawRoundedRect(frame, 6, 6);
         painter->setPen(colours().quiet);
-        painter->drawText(frame.adjusted(7, 3, 0, 0), Qt::AlignLeft | Qt::AlignTop, "− " + shown(picture_->loaded->outline.groups.at(group).label));
+        painter->drawText(frame.adjusted(7, 3, 0, 0), Qt::AlignLeft | Qt::AlignTop,
+                          "− " + shown(picture_->loaded->outline.groups.at(group).label));
     }
     for (const auto& edge : picture_->layout.edges) {
         const auto at = [&](std::size_t index) { return QPointF(edge.curve[index].x, edge.curve[index].y); };
         QPainterPath path(at(0));
-        for (std::size_t index = 1; index + 2 < edge.curve.size(); index += 3) path.cubicTo(at(index), at(index + 1), at(index + 2));
+        for (std::size_t index = 1; index + 2 < edge.curve.size(); index += 3)
+            path.cubicTo(at(index), at(index + 1), at(index + 2));
         if (!path.controlPointRect().adjusted(-8, -8, 8, 8).intersects(area)) continue;
         painter->setOpacity(std::min(boxes_.at(edge.from)->opacity(), boxes_.at(edge.to)->opacity()));
         painter->strokePath(path, colours().quiet);
@@ -200,12 +207,14 @@ void GraphView::mousePressEvent(QMouseEvent* event) {
 
 void GraphView::mouseReleaseEvent(QMouseEvent* event) {
     QGraphicsView::mouseReleaseEvent(event);
-    if (picture_ == nullptr || event->button() != Qt::LeftButton || (event->pos() - pressed_).manhattanLength() > 4) return;
+    if (picture_ == nullptr || event->button() != Qt::LeftButton || (event->pos() - pressed_).manhattanLength() > 4)
+        return;
     if (const auto* item = dynamic_cast<BoxItem*>(itemAt(event->pos()))) {
         return item->box.node ? node_clicked(*item->box.node) : group_toggled(*item->box.group);
     }
     for (const auto& [group, area] : picture_->layout.groups) {
-        if (QRectF(area.left, area.top, area.width, group_title_height).contains(mapToScene(event->pos()))) return group_toggled(group);
+        if (QRectF(area.left, area.top, area.width, group_title_height).contains(mapToScene(event->pos())))
+            return group_toggled(group);
     }
 }
 

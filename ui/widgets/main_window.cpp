@@ -15,6 +15,7 @@
 #include "recorder/report/terminal.h"
 #include "ui/models/strings.h"
 #include "ui/widgets/actions.h"
+#include "ui/widgets/source_pane.h"
 #include "ui/widgets/theme.h"
 
 namespace unspool::ui {
@@ -45,17 +46,23 @@ QWidget* titled(const QString& title, QWidget* body) {
 }  // namespace
 
 MainWindow::MainWindow(bool remember)
-    : remember_(remember), failure_(plainLabel("Failure")), position_(plainLabel("Position")), progress_(new QProgressBar), ranks_(new QComboBox) {
+    : remember_(remember),
+      failure_(plainLabel("Failure")),
+      position_(plainLabel("Position")),
+      progress_(new QProgressBar),
+      ranks_(new QComboBox) {
     setWindowTitle("unspool");
     setAcceptDrops(true);
     resize(1366, 768);
-    auto* welcome = plainLabel("Welcome", "Open a recording with Ctrl+O, or drop one here.\n\nTo make one:  unspool record train.py");
+    auto* welcome = plainLabel(
+        "Welcome", "Open a recording with Ctrl+O, or drop one here.\n\nTo make one:  unspool record train.py");
     welcome->setAlignment(Qt::AlignCenter);
     setCentralWidget(welcome);
     ranks_->setObjectName("Ranks");
     ranks_->setAccessibleName("Process of the job");
     ranks_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    connect(ranks_, &QComboBox::activated, this, [this] { attempt([this] { openFile(ranks_->currentData().toString()); }); });
+    connect(ranks_, &QComboBox::activated, this,
+            [this] { attempt([this] { openFile(ranks_->currentData().toString()); }); });
     actions_ = new Actions(*this);
 
     failure_->setAutoFillBackground(true);
@@ -90,6 +97,7 @@ MainWindow::MainWindow(bool remember)
 }
 
 MainWindow::~MainWindow() {
+    disconnect(qApp, nullptr, this, nullptr);  // the focus moves as the widgets go
     task_.reset();
     workspaces_.clear();
     delete centralWidget();
@@ -131,8 +139,10 @@ void MainWindow::present(std::vector<std::unique_ptr<Cursor>> cursors) {
         cursor.setMyCodeOnly(actions_->myCodeOnly());
         connect(&cursor, &Cursor::moved, this, &MainWindow::showPosition);
         connect(&cursor, &Cursor::moved, statusBar(), &QStatusBar::clearMessage);
-        connect(&cursor, &Cursor::noticed, this, [this](const QString& message) { statusBar()->showMessage(message, 8000); });
-        connect(&cursor, &Cursor::failed, this, [this](const QString& message) { attempt([&] { throw Error(message.toStdString()); }); });
+        connect(&cursor, &Cursor::noticed, this,
+                [this](const QString& message) { statusBar()->showMessage(message, 8000); });
+        connect(&cursor, &Cursor::failed, this,
+                [this](const QString& message) { attempt([&] { throw Error(message.toStdString()); }); });
         connect(&cursor, &Cursor::progressed, this, [this](bool working, int percent) {
             progress_->setRange(0, percent < 0 ? 0 : 100);
             progress_->setValue(percent);
@@ -152,7 +162,7 @@ void MainWindow::openFile(const QString& path) {
     setCentralWidget(workspaces_[0]);
     if (remember_) workspaces_[0]->restoreState(QSettings().value("layout").toByteArray(), layout_version);
     actions_->noteRecent(QFileInfo(path).absoluteFilePath());
-    workspaces_[0]->findChild<QWidget*>("Source")->setFocus();
+    workspaces_[0]->source().setFocus();
 }
 
 void MainWindow::open(const QString& path, const QString& rank) {
@@ -169,7 +179,8 @@ void MainWindow::open(const QString& path, const QString& rank) {
             return false;  // the list of processes says which files cannot be read
         }
     });
-    if (chosen == files.end() && !rank.isEmpty()) throw Error(path.toStdString() + " holds no recording of rank " + rank.toStdString());
+    if (chosen == files.end() && !rank.isEmpty())
+        throw Error(path.toStdString() + " holds no recording of rank " + rank.toStdString());
     const auto index = chosen == files.end() ? 0 : chosen - files.begin();
     openFile(fromPath(files[static_cast<std::size_t>(index)]));
     listJob(files, static_cast<int>(index));
@@ -185,8 +196,11 @@ void MainWindow::listJob(const std::vector<std::filesystem::path>& files, int cu
     task_->start([this, files](const Recording&, const auto& /*should_stop*/) {
         return [this, job = readJob(files)] {
             for (int index = 0; index < ranks_->count(); ++index) {
-                const auto member = std::ranges::find(job.members, toPath(ranks_->itemData(index).toString()), &JobMember::path);
-                ranks_->setItemText(index, member == job.members.end() ? ranks_->itemText(index) + " (unreadable)" : shown(member->name) + (member->differs ? " (differs)" : ""));
+                const auto member =
+                    std::ranges::find(job.members, toPath(ranks_->itemData(index).toString()), &JobMember::path);
+                ranks_->setItemText(index, member == job.members.end()
+                                               ? ranks_->itemText(index) + " (unreadable)"
+                                               : shown(member->name) + (member->differs ? " (differs)" : ""));
             }
         };
     });
@@ -200,7 +214,9 @@ void MainWindow::compare(const QString& before, const QString& after) {
     auto* sides = new QSplitter;
     for (auto* each : workspaces_) {
         const auto& recording = each->cursor().recording();
-        sides->addWidget(titled(shown((each == workspaces_[0] ? "A:  " : "B:  ") + recording.path().string() + "   PyTorch " + recording.facts().torch), each));
+        sides->addWidget(titled(shown((each == workspaces_[0] ? "A:  " : "B:  ") + recording.path().string() +
+                                      "   PyTorch " + recording.facts().torch),
+                                each));
     }
     sides->setSizes({1000, 1000});
     auto* differences = new QPlainTextEdit("Comparing…");
@@ -213,8 +229,10 @@ void MainWindow::compare(const QString& before, const QString& after) {
     whole->addWidget(differences);
     whole->setSizes({8000, 2000});
     setCentralWidget(whole);
+    workspaces_[0]->source().setFocus();
 
-    task_ = std::make_unique<Task>(workspaces_[0]->cursor(), [differences](const QString& failure) { differences->setPlainText(failure); });
+    task_ = std::make_unique<Task>(workspaces_[0]->cursor(),
+                                   [differences](const QString& failure) { differences->setPlainText(failure); });
     task_->start([this, differences, after](const Recording& left, const auto& should_stop) {
         Recording right(toPath(after));
         right.stopWhen(should_stop);
@@ -241,8 +259,13 @@ void MainWindow::showPosition() {
     if (active() == nullptr) return;
     const auto& cursor = active()->cursor();
     const auto& facts = cursor.recording().facts();
-    const auto step = given(cursor.step()) ? QString("Step %L1 of %L2  ·  attempt %3  ·  ").arg(raw(cursor.step())).arg(facts.steps).arg(cursor.attempt().number) : "";
-    position_->setText(step + shown(facts.engine + " engine" + (facts.torch.empty() ? "" : ", PyTorch " + facts.torch)) + ' ');
+    const auto step = given(cursor.step()) ? QString("Step %L1 of %L2  ·  attempt %3  ·  ")
+                                                 .arg(raw(cursor.step()))
+                                                 .arg(facts.steps)
+                                                 .arg(cursor.attempt().number)
+                                           : "";
+    position_->setText(step +
+                       shown(facts.engine + " engine" + (facts.torch.empty() ? "" : ", PyTorch " + facts.torch)) + ' ');
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
@@ -253,13 +276,17 @@ void MainWindow::closeEvent(QCloseEvent* event) {
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
     const auto urls = event->mimeData()->urls();
-    if (!urls.isEmpty() && urls.size() <= 2 && std::ranges::all_of(urls, &QUrl::isLocalFile)) event->acceptProposedAction();
+    if (!urls.isEmpty() && urls.size() <= 2 && std::ranges::all_of(urls, &QUrl::isLocalFile))
+        event->acceptProposedAction();
 }
 
 // Later, because the drop may be on a pane that opening destroys.
 void MainWindow::dropEvent(QDropEvent* event) {
     const auto work = [this, urls = event->mimeData()->urls()] {
-        attempt([&] { urls.size() == 2 ? compare(urls[0].toLocalFile(), urls[1].toLocalFile()) : open(urls.value(0).toLocalFile()); });
+        attempt([&] {
+            urls.size() == 2 ? compare(urls[0].toLocalFile(), urls[1].toLocalFile())
+                             : open(urls.value(0).toLocalFile());
+        });
     };
     QMetaObject::invokeMethod(this, work, Qt::QueuedConnection);
 }

@@ -18,7 +18,9 @@ ProseView::ProseView(Cursor& cursor, const QString& name, const QString& when_em
     setMinimumHeight(40);
     setWordWrapMode(QTextOption::WrapAtWordBoundaryOrAnywhere);
     document()->setDocumentMargin(8);
-    connect(this, &QTextBrowser::anchorClicked, this, [&cursor](const QUrl& link) { follow(cursor, link); }, Qt::QueuedConnection);
+    connect(
+        this, &QTextBrowser::anchorClicked, this, [&cursor](const QUrl& link) { follow(cursor, link); },
+        Qt::QueuedConnection);
 }
 
 void ProseView::changeEvent(QEvent* event) {
@@ -29,8 +31,9 @@ void ProseView::changeEvent(QEvent* event) {
 void ProseView::showHtml(const QString& html) {
     html_ = html;
     document()->setDefaultStyleSheet(
-        QString("p, h4 { margin: 0 0 4px 0 } .evidence { margin: 0 0 2px 16px } .quiet { color: %1; font-weight: normal }"
-                "a { color: %2; text-decoration: none } code { font-family: monospace }")
+        QString(
+            "p, h4 { margin: 0 0 4px 0 } .evidence { margin: 0 0 2px 16px } .quiet { color: %1; font-weight: normal }"
+            "a { color: %2; text-decoration: none } code { font-family: monospace }")
             .arg(colours().quiet.name(), colours().accent.name()));
     setHtml(html);
 }

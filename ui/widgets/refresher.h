@@ -27,14 +27,17 @@ public:
 protected:
     bool eventFilter(QObject* /*watched*/, QEvent* event) override {
         if (event->type() == QEvent::PaletteChange) stale_ = true;
-        if (stale_ && (event->type() == QEvent::Show || event->type() == QEvent::Paint || event->type() == QEvent::PaletteChange)) {
-            QMetaObject::invokeMethod(this, [this] { stale_ ? touch() : void(); }, Qt::QueuedConnection);
+        if (stale_ && (event->type() == QEvent::Show || event->type() == QEvent::Paint ||
+                       event->type() == QEvent::PaletteChange)) {
+            QMetaObject::invokeMethod(
+                this, [this] { stale_ ? touch() : void(); }, Qt::QueuedConnection);
         }
         return false;
     }
 
 private:
-    Refresher(QWidget* widget, Cursor& cursor, std::function<void()> refresh) : QObject(widget), widget_(widget), cursor_(cursor), refresh_(std::move(refresh)) {
+    Refresher(QWidget* widget, Cursor& cursor, std::function<void()> refresh)
+        : QObject(widget), widget_(widget), cursor_(cursor), refresh_(std::move(refresh)) {
         widget->installEventFilter(this);
     }
 

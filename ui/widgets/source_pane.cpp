@@ -31,17 +31,20 @@ SourcePane::SourcePane(Cursor& cursor) : cursor_(cursor), title_(new QLabel), vi
     layout->setSpacing(0);
     layout->addWidget(title_);
     layout->addWidget(view_);
+    setFocusProxy(view_);
     view_->setPlaceholderText("There is no source to show.");
     view_->line_clicked = [this](int line) {
         if (given(file_)) cursor_.goToLine(cursor_.recording().line(file_, line));
     };
     view_->margin_clicked = [this](int line) { toggleBreakpoint(line); };
-    Refresher::keep(this, cursor, [this] { showFrame(); }, &Cursor::moved);
+    Refresher::keep(
+        this, cursor, [this] { showFrame(); }, &Cursor::moved);
     connect(&cursor, &Cursor::breakpointsChanged, this, &SourcePane::markLines);
     connect(&cursor, &Cursor::lineRequested, this, [this](const SourceLine& line) {
         cursor_.guarded([&] { showFile(line); });
         auto selections = view_->extraSelections();
-        if (cursor_.frame() == nullptr || cursor_.frame()->line != line) selections = {view_->wholeLine(line.line, colours().caller_line)};
+        if (cursor_.frame() == nullptr || cursor_.frame()->line != line)
+            selections = {view_->wholeLine(line.line, colours().caller_line)};
         view_->setExtraSelections(selections);
     });
 }
@@ -81,13 +84,16 @@ void SourcePane::showFrame() {
     }
     showFile(frame->line);
     title_->setText(title_->text() + "  ›  " + shown(frame->function));
-    QList selections{view_->wholeLine(frame->line.line, cursor_.frameIndex() == 0 ? colours().current_line : colours().caller_line)};
+    QList selections{
+        view_->wholeLine(frame->line.line, cursor_.frameIndex() == 0 ? colours().current_line : colours().caller_line)};
     const auto& source = cursor_.recording().source(file_);
     if (const auto& at = frame->instruction; at.end_column > 0 && at.more_lines == 0 && !source.empty()) {
         auto& expression = selections.emplace_back(QTextEdit::ExtraSelection{QTextCursor(view_->document()), {}});
         expression.cursor.setPosition(positionOf(*view_->document(), source, at.line, at.column));
-        expression.cursor.setPosition(positionOf(*view_->document(), source, at.line, at.end_column), QTextCursor::KeepAnchor);
-        expression.format.setBackground(cursor_.frameIndex() == 0 ? colours().expression : palette().highlight().color());
+        expression.cursor.setPosition(positionOf(*view_->document(), source, at.line, at.end_column),
+                                      QTextCursor::KeepAnchor);
+        expression.format.setBackground(cursor_.frameIndex() == 0 ? colours().expression
+                                                                  : palette().highlight().color());
     }
     view_->setExtraSelections(selections);
 }
@@ -95,13 +101,15 @@ void SourcePane::showFrame() {
 void SourcePane::markLines() {
     std::map<int, Mark> left;
     for (const auto& each : cursor_.breakpoints()) {
-        if (each.kind == Breakpoint::Kind::line && each.line.file == file_) left.emplace(each.line.line, Mark::breakpoint);
+        if (each.kind == Breakpoint::Kind::line && each.line.file == file_)
+            left.emplace(each.line.line, Mark::breakpoint);
     }
     for (const auto& each : cursor_.problems()) {
         if (each.at.file == file_ && !each.first.folded) left.emplace(each.at.line, markOf(each.first.kind));
     }
     std::multimap marks(left.begin(), left.end());
-    if (const auto* frame = cursor_.frame(); frame != nullptr && frame->line.file == file_) marks.emplace(frame->line.line, Mark::current);
+    if (const auto* frame = cursor_.frame(); frame != nullptr && frame->line.file == file_)
+        marks.emplace(frame->line.line, Mark::current);
     view_->setMarks(std::move(marks));
 }
 

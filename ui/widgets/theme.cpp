@@ -22,7 +22,8 @@ QPalette paletteFor(bool dark) {
     palette.setColor(QPalette::Highlight, pick("#cfe1fa", "#2f4a6e"));
     palette.setColor(QPalette::Link, pick("#1a5fc4", "#7db4ff"));
     palette.setColor(QPalette::PlaceholderText, pick("#69717d", "#959ca8"));
-    for (const auto role : {QPalette::Text, QPalette::WindowText, QPalette::ButtonText, QPalette::HighlightedText, QPalette::ToolTipText}) {
+    for (const auto role : {QPalette::Text, QPalette::WindowText, QPalette::ButtonText, QPalette::HighlightedText,
+                            QPalette::ToolTipText}) {
         palette.setColor(role, pick("#1c2128", "#dfe2e7"));
         palette.setColor(QPalette::Disabled, role, pick("#a3a9b3", "#686e78"));
     }
@@ -64,7 +65,9 @@ public:
     void paint(QPainter* target, const QRect& area, QIcon::Mode mode, QIcon::State /*state*/) override {
         auto& painter = *target;
         painter.save();
-        enterSquare(painter, area, QApplication::palette().color(mode == QIcon::Disabled ? QPalette::Disabled : QPalette::Active, QPalette::ButtonText));
+        enterSquare(painter, area,
+                    QApplication::palette().color(mode == QIcon::Disabled ? QPalette::Disabled : QPalette::Active,
+                                                  QPalette::ButtonText));
         if (direction_ == Direction::backward) painter.setTransform(QTransform(-1, 0, 0, 1, 16, 0), true);
         switch (glyph_) {
             case Glyph::instruction: stroke(painter, {{6, 3.5}, {10.5, 8}, {6, 12.5}}); break;
@@ -88,9 +91,7 @@ public:
                 painter.drawPoint(QPointF(4, 12.5));
                 stroke(painter, {{9, 4}, {13, 8}, {9, 12}});
                 break;
-            case Glyph::history:
-                stroke(painter, {{2.5, 8}, {13, 8}});
-                stroke(painter, {{9, 4}, {13, 8}, {9, 12}});
+            case Glyph::history: stroke(painter, {{2.5, 8}, {13, 8}}); stroke(painter, {{9, 4}, {13, 8}, {9, 12}});
         }
         painter.restore();
     }
@@ -168,9 +169,7 @@ void paintMark(QPainter& painter, const QRectF& square, Mark mark) {
             painter.setBrush(colourOf(mark));
             painter.drawEllipse(QPointF(8, 8), 4.5, 4.5);
             break;
-        case Mark::suspended:
-            stroke(painter, {{6, 4}, {6, 12}});
-            stroke(painter, {{10, 4}, {10, 12}});
+        case Mark::suspended: stroke(painter, {{6, 4}, {6, 12}}); stroke(painter, {{10, 4}, {10, 12}});
     }
     painter.restore();
 }

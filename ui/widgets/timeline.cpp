@@ -19,7 +19,8 @@ constexpr double mark_size = 13;
 void label(QPainter& painter, const QRectF& area, const QString& text) {
     const auto room = area.adjusted(4, 0, -2, 0);
     if (room.width() < 24 || room.height() < painter.fontMetrics().height() - 3) return;
-    painter.drawText(room, Qt::AlignVCenter, painter.fontMetrics().elidedText(text, Qt::ElideRight, static_cast<int>(room.width())));
+    painter.drawText(room, Qt::AlignVCenter,
+                     painter.fontMetrics().elidedText(text, Qt::ElideRight, static_cast<int>(room.width())));
 }
 
 }  // namespace
@@ -69,14 +70,16 @@ void Timeline::draw() {
 
     const auto area = [&](const RunRow& run, double top, double height) {
         const double left = std::max(xOf(run.first_step), 0.0);
-        return QRectF(left, top, std::max(std::min<double>(xOf(run.last_step + 1), width()) - left - 1, 1.0), height - (height > 4 ? 1 : 0));
+        return QRectF(left, top, std::max(std::min<double>(xOf(run.last_step + 1), width()) - left - 1, 1.0),
+                      height - (height > 4 ? 1 : 0));
     };
     for (const auto& [compile, attempt, run] : attempts_) {
         if (xOf(run.last_step + 1) < 0 || xOf(run.first_step) > width()) continue;
         const auto band = area(run, 0, band_height);
         const bool restarted = attempt.ending == AttemptEnding::restarted;
         painter.fillRect(band, restarted ? colours().library_bar : colours().group);
-        label(painter, band, shown(recording.original(compile.code).name + "  " + compile.label + (restarted ? ", restarted" : "")));
+        label(painter, band,
+              shown(recording.original(compile.code).name + "  " + compile.label + (restarted ? ", restarted" : "")));
     }
     const auto bars = flameOf(recording, stepAt(0), stepAt(width()), width());
     int depth = 1;
@@ -92,7 +95,10 @@ void Timeline::draw() {
         for (const auto step : each->first.folded ? std::vector<StepId>() : each->steps) {
             const double x = (xOf(step) + xOf(step + 1)) / 2;
             if (x < 0 || x > width()) continue;
-            paintMark(painter, {std::clamp(x - mark_size / 2, 0.0, width() - mark_size), height() - mark_size - 1, mark_size, mark_size}, markOf(each->first.kind));
+            paintMark(painter,
+                      {std::clamp(x - mark_size / 2, 0.0, width() - mark_size), height() - mark_size - 1, mark_size,
+                       mark_size},
+                      markOf(each->first.kind));
         }
     }
 }
@@ -112,7 +118,8 @@ bool Timeline::event(QEvent* event) {
     const auto* help = static_cast<QHelpEvent*>(event);
     cursor_.guarded([&] {
         const auto at = positionAt(cursor_.recording(), stepAt(help->pos().x()));
-        QToolTip::showText(help->globalPos(), asTooltip(QString("Step %1: ").arg(raw(at.step.id)) + shown(at.function + ", " + at.line.brief()) +
+        QToolTip::showText(help->globalPos(), asTooltip(QString("Step %1: ").arg(raw(at.step.id)) +
+                                                        shown(at.function + ", " + at.line.brief()) +
                                                         "\nScroll to zoom. Drag with the right button to pan."));
     });
     return true;
@@ -124,7 +131,8 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
     if (event->button() != Qt::LeftButton || attempts_.empty()) return;
     for (const auto& problem : cursor_.problems()) {
         for (const auto step : problem.steps) {
-            const bool on_mark = event->position().y() > height() - mark_size - 4 && std::abs((xOf(step) + xOf(step + 1)) / 2 - x) < mark_size;
+            const bool on_mark = event->position().y() > height() - mark_size - 4 &&
+                                 std::abs((xOf(step) + xOf(step + 1)) / 2 - x) < mark_size;
             if (on_mark && !problem.first.folded) return cursor_.goTo(step);
         }
     }
@@ -141,7 +149,8 @@ void Timeline::mouseMoveEvent(QMouseEvent* event) {
 
 void Timeline::wheelEvent(QWheelEvent* event) {
     const auto turn = QPointF(event->angleDelta()) / 120;
-    if (turn.x() != 0 || (event->modifiers() & Qt::ShiftModifier) != 0) return look(left_ - (turn.x() + turn.y()) * span_ / 10, span_);
+    if (turn.x() != 0 || (event->modifiers() & Qt::ShiftModifier) != 0)
+        return look(left_ - (turn.x() + turn.y()) * span_ / 10, span_);
     zoomAt(std::pow(1.5, turn.y()), left_ + event->position().x() / width() * span_);
 }
 

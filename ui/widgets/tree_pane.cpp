@@ -20,11 +20,14 @@ public:
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         QStyledItemDelegate::paint(painter, option, index);
-        const QRectF square(option.rect.left() + 1, option.rect.center().y() + 1 - mark_size / 2.0, mark_size, mark_size);
+        const QRectF square(option.rect.left() + 1, option.rect.center().y() + 1 - mark_size / 2.0, mark_size,
+                            mark_size);
         if (index.column() == 0) paintMark(*painter, square, markAt(index));
     }
 
-    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& /*index*/) const override { return {40, option.fontMetrics.height() + 5}; }
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& /*index*/) const override {
+        return {40, option.fontMetrics.height() + 5};
+    }
 
 protected:
     void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
@@ -38,7 +41,8 @@ protected:
         }
         option->font.setBold(!aside && (emphasis == Emphasis::strong || emphasis == Emphasis::heading));
         option->font.setStrikeOut(markAt(index) == Mark::popped);
-        if (aside || emphasis == Emphasis::quiet || emphasis == Emphasis::heading) option->palette.setColor(QPalette::Text, colours().quiet);
+        if (aside || emphasis == Emphasis::quiet || emphasis == Emphasis::heading)
+            option->palette.setColor(QPalette::Text, colours().quiet);
         if (index.column() == 0 && emphasis != Emphasis::heading && look_.marks) {
             option->features |= QStyleOptionViewItem::HasDecoration;  // room for the mark
             option->decorationSize = {mark_size - 4, mark_size};
@@ -53,13 +57,15 @@ private:
 
 }  // namespace
 
-TreePane::TreePane(Cursor& cursor, const QString& name, const QStringList& headings, QList<int> shares, QString when_empty)
+TreePane::TreePane(Cursor& cursor, const QString& name, const QStringList& headings, QList<int> shares,
+                   QString when_empty)
     : cursor_(cursor), model_(cursor, headings), shares_(std::move(shares)), when_empty_(std::move(when_empty)) {
     setObjectName(name);
     setAccessibleName(name);
     setModel(&model_);
     setItemDelegate(new RowDelegate(this));
     setHeaderHidden(true);
+    header()->setAccessibleName(name + " columns");
     setUniformRowHeights(true);
     setIndentation(12);
     setFrameShape(QFrame::NoFrame);
@@ -70,9 +76,10 @@ TreePane::TreePane(Cursor& cursor, const QString& name, const QStringList& headi
     connect(this, &QTreeView::clicked, this, [this](const QModelIndex& index) { run(index, &Row::choose); });
     connect(this, &QTreeView::doubleClicked, this, [this](const QModelIndex& index) { run(index, &Row::activate); });
     for (const bool open : {true, false}) {
-        connect(this, open ? &QTreeView::expanded : &QTreeView::collapsed, this, [this, open](const QModelIndex& index) {
-            if (!restoring_ && !given(model_.rowAt(index).first)) opened_[pathOf(index)] = open;
-        });
+        connect(this, open ? &QTreeView::expanded : &QTreeView::collapsed, this,
+                [this, open](const QModelIndex& index) {
+                    if (!restoring_ && !given(model_.rowAt(index).first)) opened_[pathOf(index)] = open;
+                });
     }
     connect(&model_, &TreeModel::rowsInserted, this, [this](const QModelIndex& parent) {
         for (int row = 0; row < model_.rowCount(parent); ++row) {
@@ -85,7 +92,8 @@ TreePane::TreePane(Cursor& cursor, const QString& name, const QStringList& headi
 void TreePane::run(const QModelIndex& index, std::function<void()> Row::*handler) {
     if (!index.isValid()) return;
     if (const auto work = model_.rowAt(index).*handler) {
-        QMetaObject::invokeMethod(this, [this, work] { cursor_.guarded(work); }, Qt::QueuedConnection);
+        QMetaObject::invokeMethod(
+            this, [this, work] { cursor_.guarded(work); }, Qt::QueuedConnection);
     } else if (handler == &Row::activate) {
         setExpanded(index.siblingAtColumn(0), !isExpanded(index.siblingAtColumn(0)));
     }

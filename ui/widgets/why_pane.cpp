@@ -24,7 +24,8 @@ WhyPane::WhyPane(Cursor& cursor)
     layout->addWidget(question_);
     layout->addWidget(answer_);
     connect(question_, &QLineEdit::returnPressed, this, &WhyPane::ask);
-    auto* refresher = Refresher::keep(this, cursor, [this] { follow(); }, &Cursor::moved, &Cursor::problemChosen);
+    auto* refresher = Refresher::keep(
+        this, cursor, [this] { follow(); }, &Cursor::moved, &Cursor::problemChosen);
     connect(question_, &QLineEdit::textChanged, refresher, &Refresher::touch);
     connect(&cursor, &Cursor::problemChosen, question_, &QLineEdit::clear);
 }
@@ -33,7 +34,8 @@ void WhyPane::follow() {
     if (!question_->text().isEmpty()) return;
     const auto* problem = cursor_.problem();
     auto code = cursor_.frame() == nullptr ? CodeId{} : cursor_.frame()->code.id;
-    if (problem != nullptr && (problem->steps.empty() || (cursor_.frame() != nullptr && cursor_.frame()->line == problem->at))) {
+    if (problem != nullptr &&
+        (problem->steps.empty() || (cursor_.frame() != nullptr && cursor_.frame()->line == problem->at))) {
         // For a refused call the question is about the callee, and for a skip about the frame that it cost.
         const bool refused = given(problem->first.verdict) && problem->first.kind != ProblemKind::skip;
         code = refused ? cursor_.recording().get<VerdictRow>(problem->first.verdict).code : problem->first.code;
@@ -47,9 +49,10 @@ void WhyPane::follow() {
 void WhyPane::ask() {
     if (question_->text().trimmed().isEmpty()) return;
     shown_ = {};
-    task_.start([this, name = question_->text().toStdString()](const Recording& recording, const auto& /*should_stop*/) {
-        return [this, html = answerHtml(recording, why(recording, name))] { answer_->showHtml(html); };
-    });
+    task_.start(
+        [this, name = question_->text().toStdString()](const Recording& recording, const auto& /*should_stop*/) {
+            return [this, html = answerHtml(recording, why(recording, name))] { answer_->showHtml(html); };
+        });
 }
 
 }  // namespace unspool::ui

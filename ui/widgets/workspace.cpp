@@ -25,7 +25,8 @@ constexpr int hits_of_a_kind = 100;
 
 template <class... Signals>
 TreePane* fed(TreePane* pane, Cursor& cursor, Rows (*rows)(Cursor&), Signals... on) {
-    Refresher::keep(pane->viewport(), cursor, [pane, &cursor, rows] { pane->setRows(rows(cursor)); }, on...);
+    Refresher::keep(
+        pane->viewport(), cursor, [pane, &cursor, rows] { pane->setRows(rows(cursor)); }, on...);
     return pane;
 }
 
@@ -41,20 +42,25 @@ TreePane* callsPane(Cursor& cursor) {
 }
 
 TreePane* guardsPane(Cursor& cursor) {
-    auto* pane = new TreePane(cursor, "Guards", {"Source", "Guard", "Check"}, {3, 2, 4}, "This compile built no guards: it failed, or the frame was skipped.");
+    auto* pane = new TreePane(cursor, "Guards", {"Source", "Guard", "Check"}, {3, 2, 4},
+                              "This compile built no guards: it failed, or the frame was skipped.");
     pane->look.marks = false;
     pane->setHeaderHidden(false);
     pane->setRootIsDecorated(false);
     const auto refresh = [pane, &cursor, compile = CompileId{}]() mutable {
-        if (std::exchange(compile, cursor.attempt().compile) != cursor.attempt().compile) pane->setRows(guardRows(cursor));
+        if (std::exchange(compile, cursor.attempt().compile) != cursor.attempt().compile)
+            pane->setRows(guardRows(cursor));
     };
     Refresher::keep(pane->viewport(), cursor, refresh, &Cursor::moved);
     return pane;
 }
 
 ProseView* messagePane(Cursor& cursor) {
-    auto* pane = new ProseView(cursor, "Message", "PyTorch's own message for the chosen problem appears here, if it gave one.");
-    const auto refresh = [pane, &cursor] { pane->showHtml(cursor.problem() == nullptr ? "" : messageHtml(*cursor.problem())); };
+    auto* pane =
+        new ProseView(cursor, "Message", "PyTorch's own message for the chosen problem appears here, if it gave one.");
+    const auto refresh = [pane, &cursor] {
+        pane->showHtml(cursor.problem() == nullptr ? "" : messageHtml(*cursor.problem()));
+    };
     Refresher::keep(pane->viewport(), cursor, refresh, &Cursor::problemChosen);
     return pane;
 }
@@ -62,7 +68,9 @@ ProseView* messagePane(Cursor& cursor) {
 }  // namespace
 
 Workspace::Workspace(std::unique_ptr<Cursor> cursor, bool compact)
-    : cursor_(std::move(cursor)), compact_(compact), search_(*cursor_, [this](const QString& failure) { hits_->setEmptyText(failure); }) {
+    : cursor_(std::move(cursor)),
+      compact_(compact),
+      search_(*cursor_, [this](const QString& failure) { hits_->setEmptyText(failure); }) {
     setWindowFlags(Qt::Widget);
     setAccessibleName("Recording");
     setDockNestingEnabled(true);
@@ -82,7 +90,8 @@ Workspace::~Workspace() {
 }
 
 QStringList Workspace::paneNames() {
-    return {"Problems", "Calls", "Frames", "Stack", "Locals and cells", "Graph", "Why", "Message", "Guards", "History", "Breakpoints", "Search"};
+    return {"Problems", "Calls",   "Frames", "Stack",   "Locals and cells", "Graph",
+            "Why",      "Message", "Guards", "History", "Breakpoints",      "Search"};
 }
 
 void Workspace::buildCentre() {
@@ -105,7 +114,8 @@ void Workspace::buildCentre() {
     centre->setStretchFactor(1, 1);
     centre->setSizes({90, 400});
     setCentralWidget(centre);
-    // The explanation gets the height that it needs, but only when the problem changes: stepping never shifts the panes.
+    // The explanation gets the height that it needs, but only when the problem changes: stepping never shifts the
+    // panes.
     const auto explain = [&cursor, banner, centre] {
         banner->showHtml(bannerHtml(cursor));
         const int wanted = std::min(static_cast<int>(banner->document()->size().height()) + 2, centre->height() / 2);
@@ -116,31 +126,37 @@ void Workspace::buildCentre() {
 
 void Workspace::buildDocks() {
     auto& cursor = *cursor_;
-    const auto tree = [&](const char* name, const QStringList& headings, const QList<int>& shares, const char* when_empty) {
-        return new TreePane(cursor, name, headings, shares, when_empty);
-    };
-    auto* stack = fed(tree("Stack", {"Value", "Tracker"}, {3, 2}, "The stack is empty at this step."), cursor, stackRows, &Cursor::moved);
-    auto* locals = fed(tree("Locals and cells", {"Name", "Value", "Tracker"}, {6, 8, 7}, "This frame has no variables yet."), cursor, variableRows, &Cursor::moved);
+    const auto tree = [&](const char* name, const QStringList& headings, const QList<int>& shares,
+                          const char* when_empty) { return new TreePane(cursor, name, headings, shares, when_empty); };
+    auto* stack = fed(tree("Stack", {"Value", "Tracker"}, {3, 2}, "The stack is empty at this step."), cursor,
+                      stackRows, &Cursor::moved);
+    auto* locals =
+        fed(tree("Locals and cells", {"Name", "Value", "Tracker"}, {6, 8, 7}, "This frame has no variables yet."),
+            cursor, variableRows, &Cursor::moved);
     value_panes_ = {stack, locals};
-    hits_ = tree("Search", {"Kind", "Match", "Step"}, {-11, 1, -9}, "Press Ctrl+F to search functions, lines, values and instructions.");
+    hits_ = tree("Search", {"Kind", "Match", "Step"}, {-11, 1, -9},
+                 "Press Ctrl+F to search functions, lines, values and instructions.");
     hits_->look.marks = false;
     hits_->setRootIsDecorated(false);
-    auto* problems = fed(tree("Problems", {"Problem", "Line"}, {3, 1}, "No problems."), cursor, problemRows, &Cursor::problemChosen);
-    auto* frames = fed(tree("Frames", {"Function", "Line"}, {1, 1}, "No frame was traced."), cursor, frameRows, &Cursor::moved);
+    auto* problems =
+        fed(tree("Problems", {"Problem", "Line"}, {3, 1}, "No problems."), cursor, problemRows, &Cursor::problemChosen);
+    auto* frames =
+        fed(tree("Frames", {"Function", "Line"}, {1, 1}, "No frame was traced."), cursor, frameRows, &Cursor::moved);
     problems->look.last = frames->look.last = TreePane::LastColumn::place;
-    const QList<QWidget*> panes{
-        problems,
-        callsPane(cursor),
-        frames,
-        stack,
-        locals,
-        graph_ = new GraphPane(cursor),
-        new WhyPane(cursor),
-        messagePane(cursor),
-        guardsPane(cursor),
-        fed(tree("History", {"Step", "Value", "Line"}, {-12, 2, 3}, "Select a local, a cell or an item to list its writes."), cursor, historyRows, &Cursor::moved, &Cursor::variableChosen),
-        makeBreakpointsPane(cursor),
-        hits_};
+    const QList<QWidget*> panes{problems,
+                                callsPane(cursor),
+                                frames,
+                                stack,
+                                locals,
+                                graph_ = new GraphPane(cursor),
+                                new WhyPane(cursor),
+                                messagePane(cursor),
+                                guardsPane(cursor),
+                                fed(tree("History", {"Step", "Value", "Line"}, {-12, 2, 3},
+                                         "Select a local, a cell or an item to list its writes."),
+                                    cursor, historyRows, &Cursor::moved, &Cursor::variableChosen),
+                                makeBreakpointsPane(cursor),
+                                hits_};
     const auto names = paneNames();
     for (qsizetype index = 0; index < panes.size(); ++index) {
         auto* made = new QDockWidget(names[index], this);
