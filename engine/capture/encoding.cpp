@@ -21,6 +21,7 @@ public:
     std::string out;
     const NodeLookup* node = nullptr;
     std::vector<std::string>* symbols = nullptr;  // set when tensors and symbols are to be described
+    std::string brief;                            // of the last one
 
     void string(std::string_view text) {
         out += '"';
@@ -80,7 +81,8 @@ public:
         key("tensor", true);
         string(facts.dtype);
         key("brief");
-        string(facts.brief());
+        const auto whole = facts.brief();
+        string(whole);
         if (facts.shape) {
             key("device");
             string(facts.device);
@@ -90,6 +92,7 @@ public:
             facts.layout == "strided" ? numbers(facts.stride) : string(facts.layout);
         }
         if (facts.requires_grad) out += R"(,"requires_grad":true)";
+        brief = whole;
         out += '}';
     }
 
@@ -179,6 +182,7 @@ private:
 
     void number(const Number& read) {
         if (!read.symbolic) return void(out += read.text);
+        brief = read.text;
         if (read.is_symbol && symbols != nullptr) symbols->push_back(read.text);
         key("symbol", true);
         string(read.text);
@@ -269,10 +273,12 @@ std::string encodeArguments(Handle arguments, Handle keywords, const NodeLookup&
     return bounded(json.out + ']', fmt::format("[[{}]]", too_large));
 }
 
-std::string encodeResult(Handle example, std::vector<std::string>& symbols) {
+EncodedResult encodeResult(Handle example) {
+    std::vector<std::string> symbols;
     Encoder json{{}, nullptr, &symbols};
     json.value(example, 0);
-    return bounded(std::move(json.out), too_large);
+    auto brief = isTensor(example) || isSymbolic(example) ? std::move(json.brief) : describe(example);
+    return {bounded(std::move(json.out), too_large), std::move(brief), std::move(symbols)};
 }
 
 std::string encodeAttribute(Handle value, bool constant, const GraphLookup& graph) {

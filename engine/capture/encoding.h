@@ -18,8 +18,14 @@ std::string encodeTarget(python::Handle target);
 /// `[[positional…]]`, or `[[positional…], {keywords…}]`.
 std::string encodeArguments(python::Handle arguments, python::Handle keywords, const NodeLookup& node);
 
-/// A node's example value: its metadata, never its data. Adds the symbols that it mentions to `symbols`.
-std::string encodeResult(python::Handle example, std::vector<std::string>& symbols);
+struct EncodedResult {
+    std::string json;
+    std::string brief;  // of a tensor or a symbolic number
+    std::vector<std::string> symbols;
+};
+
+/// A node's example value: its metadata, never its data.
+EncodedResult encodeResult(python::Handle example);
 
 /// A module's attribute: a subgraph, a module, a tensor or a plain value. Only a constant's data is kept.
 std::string encodeAttribute(python::Handle value, bool constant, const GraphLookup& graph);

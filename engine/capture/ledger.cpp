@@ -24,7 +24,7 @@ TextId Ledger::text(const std::string& body, TextId prefix) {
         texts_.clear();
         text_bytes_ = 0;
     }
-    auto& id = texts_[fmt::format("{} {}", raw(prefix), body)];
+    auto& id = texts_[std::string(reinterpret_cast<const char*>(&prefix), sizeof prefix) + body];
     if (!given(id)) {
         append(TextRow{id = next<TextId>(), prefix, cut(body, limits::source_file, limits::cut_mark)});
         text_bytes_ += body.size() + entry_bytes;
@@ -39,7 +39,7 @@ TrackerId Ledger::tracker(std::string_view name, std::string_view type, ValueKin
 }
 
 const VerdictRow& Ledger::count(VerdictRow verdict) {
-    auto& id = verdict_ids_[{verdict.code, verdict.place, verdict.outcome, verdict.cause, verdict.file, verdict.line,
+    auto& id = verdict_ids_[{verdict.code, verdict.line, verdict.place, verdict.outcome, verdict.cause, verdict.file,
                              verdict.trail}];
     if (given(id)) {
         auto& counted = verdicts_[static_cast<std::size_t>(raw(id) - 1)];
@@ -56,10 +56,12 @@ void Ledger::uncount(VerdictId verdict) {
     if (given(verdict)) recount(verdicts_.at(static_cast<std::size_t>(raw(verdict) - 1)), -1);
 }
 
-// Storing at each power of two keeps a count within half of the truth if the process dies before `storeCounts`.
+// A count is stored at the end of each compile. A frame can be refused on every call with no compile to come,
+// so that count is also stored at each power of two, which keeps it within half of the truth if the process dies.
 void Ledger::recount(Counted<VerdictRow>& counted, int change) {
     counted.row.count += change;
-    if (std::has_single_bit(static_cast<std::uint64_t>(counted.row.count))) append(counted.row);
+    if (!given(counted.row.compile) && std::has_single_bit(static_cast<std::uint64_t>(counted.row.count)))
+        append(counted.row);
     if (!std::exchange(counted.changed, true)) changed_verdicts_.push_back(counted.row.id);
 }
 

@@ -69,6 +69,13 @@ private:
         bool changed = false;
     };
 
+    using VerdictKey = std::tuple<CodeId, int, Place, Outcome, Cause, FileId, TrailId>;
+    struct VerdictHash {
+        std::size_t operator()(const VerdictKey& key) const noexcept {
+            return static_cast<std::size_t>(raw(std::get<CodeId>(key)) * 8191 + std::get<int>(key));
+        }
+    };
+
     void recount(Counted<VerdictRow>& counted, int change);
 
     std::shared_ptr<Sink> sink_;
@@ -82,7 +89,7 @@ private:
     std::unordered_map<std::string, TrackerId> trackers_;
 
     std::deque<Counted<VerdictRow>> verdicts_;
-    std::map<std::tuple<CodeId, Place, Outcome, Cause, FileId, int, TrailId>, VerdictId> verdict_ids_;
+    std::unordered_map<VerdictKey, VerdictId, VerdictHash> verdict_ids_;
     std::vector<VerdictId> changed_verdicts_;
     std::map<std::string, Counted<ProblemRow>> stepless_problems_;
     ProblemId last_problem_{};

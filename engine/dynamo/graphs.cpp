@@ -116,14 +116,13 @@ void Graphs::store(Handle fx_node, Node& known) {
     row.source = sources_.idOf(peek(metaOf(fx_node, "grapharg"_py), "source"_py));
 
     if (const auto example = hold(exampleOf(fx_node))) {
-        std::vector<std::string> symbols;
-        row.result = ledger_.text(capture::encodeResult(example, symbols));
-        for (const auto& symbol : symbols) {
+        auto result = capture::encodeResult(example);
+        row.result = ledger_.text(result.json);
+        for (const auto& symbol : result.symbols) {
             if (symbols_.emplace(symbol, row.step).second)
                 ledger_.append(SymbolRow{attempt_, symbol, row.step, {}, {}, {}});
         }
-        known.described.brief =
-            capture::isSymbolic(example) ? capture::readNumber(example).text : capture::describe(example);
+        known.described.brief = std::move(result.brief);
         const auto arguments = peek(fx_node, "_args"_py);
         auto* first = items(arguments).empty() ? nullptr : nodes_.find(items(arguments)[0]);
         if (first != nullptr && exampleOf(items(arguments)[0]).is(example) &&

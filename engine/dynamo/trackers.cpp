@@ -148,6 +148,7 @@ std::string_view pythonTypeOf(Handle tracker) {
     if (known.kind == K::constant) return typeName(peek(tracker, "value"_py));
     if (known.kind == K::lazy) return typeName(peek(tracker, "_cache"_py, "value"_py));
     if (known.kind == K::symbol) return typeName(peek(tracker, "sym_num"_py));
+    if (known.kind == K::null) return known.type;
     if (known.kind != K::function) {
         for (const Handle field :
              {"value_type"_py, "tuple_cls"_py, "user_cls"_py, "class_type"_py, "exc_type"_py, "module_type"_py}) {
@@ -163,7 +164,9 @@ Callee calleeOf(Handle tracker, capture::Codes& codes) {
     const auto real = realised(tracker);
     if (!real) return {};
     const auto kind = classOf(real).kind;
+    const bool has_receiver = std::ranges::any_of(classOf(real).parts, [](Handle part) { return part.is("obj"_py); });
     for (const Handle field : {"method_name"_py, "name"_py}) {
+        if (!has_receiver) break;
         const auto name = text(peek(real, field));
         const auto object = name.empty() ? Object() : realised(peek(real, "obj"_py));
         if (!present(object)) continue;

@@ -38,13 +38,10 @@ Values::Values(capture::Ledger& ledger, capture::Codes& codes, Sources& sources,
       scope_(std::move(scope)) {}
 
 TrackerId Values::trackerId(Handle tracker, const TrackerClass& known, FunctionKind function) {
-    const auto look_up = [&] { return ledger_.tracker(known.name, pythonTypeOf(tracker), known.kind, function); };
-    if (known.kind != ValueKind::constant) return look_up();
-    // Constants are most of a long trace's values. Only a built-in type's address is a safe key.
-    const auto value = peek(tracker, "value"_py);
-    if (!value || PyType_HasFeature(Py_TYPE(value.ptr()), Py_TPFLAGS_HEAPTYPE) != 0) return look_up();
-    auto& id = constant_trackers_[{&known, Py_TYPE(value.ptr())}];
-    return given(id) ? id : id = look_up();
+    const auto type = pythonTypeOf(tracker);
+    auto& [remembered, id] = trackers_[{&known, type.data(), function}];
+    if (!given(id) || remembered != type) id = ledger_.tracker(known.name, remembered = type, known.kind, function);
+    return id;
 }
 
 ValueRow Values::describe(Handle tracker, const TrackerClass& known) {
@@ -93,6 +90,7 @@ ValueId Values::idOf(Handle tracker, int depth) {
     if (const auto* value = known_.find(tracker)) return value->id;
     const auto& known = classOf(tracker);
     if (known.deleted) return {};
+    if (known.kind == ValueKind::null && given(null_)) return null_;
     if (known.cell_name != TrackerClass::CellName::no) {
         const auto cell =
             scope_.cell_named(peek(tracker, "name"_py), known.cell_name == TrackerClass::CellName::of_root);
@@ -112,6 +110,10 @@ ValueId Values::idOf(Handle tracker, int depth) {
 
     auto row = describe(tracker, known);
     row.id = ledger_.nextValue();
+    if (known.kind == ValueKind::null) {
+        row.step = {};
+        null_ = row.id;
+    }
     auto& value = known_.add(key, {row.id, known.kind, 0, {}, {}, {}});
     ledger_.append(row);
     if (known.kind == ValueKind::generator) {  // its frame may hold the generator itself

@@ -68,7 +68,9 @@ private:
     Scope scope_;
     StepId maker_{};
     python::Held<Known> known_;  // a lazy tracker is known by its cache, which its copies share
-    std::map<std::pair<const TrackerClass*, PyTypeObject*>, TrackerId> constant_trackers_;
+    /// By the address of the type's name, which is checked: a class may be freed, and another take its place.
+    std::map<std::tuple<const TrackerClass*, const char*, FunctionKind>, std::pair<std::string, TrackerId>> trackers_;
+    ValueId null_{};  // one in five trackers is a NULL, and they are all alike
     std::vector<Suspect> suspects_;
 };
 

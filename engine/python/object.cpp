@@ -39,6 +39,10 @@ Object imported(const char* name) {
 
 std::string text(Handle object) {
     if (!object || !PyUnicode_Check(object.ptr())) return {};
+    if (PyUnicode_IS_COMPACT_ASCII(object.ptr())) {
+        return {static_cast<const char*>(PyUnicode_DATA(object.ptr())),
+                static_cast<std::size_t>(PyUnicode_GET_LENGTH(object.ptr()))};
+    }
     const auto bytes = attempt(PyUnicode_AsEncodedString(object.ptr(), "utf-8", "backslashreplace"));
     if (!bytes) return {};
     return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
@@ -61,7 +65,8 @@ std::string_view typeName(Handle object) {
 
 bool inherits(Handle object, std::string_view class_name) {
     return object && std::ranges::any_of(items(Py_TYPE(object.ptr())->tp_mro), [&](PyObject* base) {
-               return reinterpret_cast<PyTypeObject*>(base)->tp_name == class_name;
+               const char* name = reinterpret_cast<PyTypeObject*>(base)->tp_name;
+               return name[0] == class_name[0] && name == class_name;
            });
 }
 

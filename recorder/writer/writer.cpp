@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 // The traced thread never wakes the writer for an ordinary row, so the writer looks: often while rows arrive.
-constexpr auto busy_interval = 15ms;
+constexpr auto busy_interval = 50ms;
 constexpr auto idle_interval = 200ms;
 
 constexpr std::size_t fault_room = 256;
@@ -77,7 +77,7 @@ Writer::Writer(const fs::path& path, const std::vector<MetaRow>& facts) {
         throw Error(fmt::format("cannot write {}: {}", path.string(), error.what()));
     }
     database_.emplace(path_, Database::Access::write);
-    database_->execute("PRAGMA synchronous = OFF; PRAGMA cache_size = -32000");
+    database_->execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST; PRAGMA cache_size = -32000");
     thread_ = threadWithoutSignals([this] { drain(); });
     logDebug("recording to " + path_.string());
 }
@@ -161,7 +161,7 @@ void Writer::drain() {
     const std::lock_guard working(busy_);
     try {
         // A full disk may have no room for a journal. These few writes fit in pages that the file already has.
-        if (!fault.empty()) database_->execute("PRAGMA journal_mode = MEMORY");
+        database_->execute(fault.empty() ? "PRAGMA journal_mode = DELETE" : "PRAGMA journal_mode = MEMORY");
         database_->execute("BEGIN; DELETE FROM meta WHERE key = 'spare'");
         if (!fault.empty()) setMeta(*database_, "fault", fault.substr(0, fault_room / 2));
         seal(*database_);

@@ -42,7 +42,7 @@ def measure(name, mode, path):
         first = time.perf_counter() - start
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         without, within = [], []
-        for _ in range(5):
+        for _ in range(5 if mode == "recorded" else 1):
             without.append(later_call())
             with recording(f"{path}.later"):
                 within.append(later_call())
