@@ -59,11 +59,15 @@ Object valueAt(const std::string& path, Handle frame) {
 void Guards::store(capture::Ledger& ledger, CompileId compile, Handle guards) {
     const auto inner = peek(guards, "inner"_py);
     const auto all = inner ? attempt(PySequence_List(inner.ptr())) : Object();
+    constexpr auto address = &std::pair<PyObject*, GuardOrigin>::first;
+    std::ranges::stable_sort(added_, {}, address);
     std::vector<GuardEntry> entries;
+    entries.reserve(items(all).size());
     for (PyObject* guard : items(all)) {
         auto maker = peek(guard, "create_fn"_py);
         if (const auto partial = peek(maker, "func"_py)) maker = partial;
-        const auto origin = added_[guard];
+        const auto after = std::ranges::upper_bound(added_, guard, {}, address);
+        const auto origin = after != added_.begin() && after[-1].first == guard ? after[-1].second : GuardOrigin{};
         GuardEntry made{
             sourceName(peek(guard, "originating_source"_py)), text(peek(maker, "__name__"_py)), {}, origin.step};
         const auto checks = peek(guard, "code_list"_py);
@@ -73,7 +77,8 @@ void Guards::store(capture::Ledger& ledger, CompileId compile, Handle guards) {
         if (!given(first.step) || (given(origin.step) && origin.step < first.step)) first = origin;
         entries.push_back(std::move(made));
     }
-    added_ = {};
+    added_.clear();
+    added_.shrink_to_fit();
     std::ranges::sort(entries, {}, [](const GuardEntry& each) { return std::tie(each.step, each.source, each.kind); });
     storeBundle(ledger, compile, BundleKind::guards, entries);
 }

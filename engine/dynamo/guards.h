@@ -15,7 +15,7 @@ struct GuardOrigin {
 class Guards {
 public:
     /// The tracer added this guard. Only its address is kept, and a later guard there replaces it.
-    void added(python::Handle guard, const Site& site) { added_[guard.ptr()] = {site.step, site.line}; }
+    void added(python::Handle guard, const Site& site) { added_.push_back({guard.ptr(), {site.step, site.line}}); }
     /// `guards` is the finished GuardsSet.
     void store(capture::Ledger& ledger, CompileId compile, python::Handle guards);
 
@@ -23,7 +23,7 @@ public:
     GuardOrigin originOf(const std::string& source) const;
 
 private:
-    std::unordered_map<PyObject*, GuardOrigin> added_;
+    std::vector<std::pair<PyObject*, GuardOrigin>> added_;
     std::unordered_map<std::size_t, GuardOrigin> by_source_;  // by the name's hash: names are long, and many
 };
 

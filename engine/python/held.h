@@ -1,7 +1,6 @@
 // Facts about Python objects, looked up by identity.
 #pragma once
 
-#include <bit>
 #include <deque>
 #include <vector>
 
@@ -35,6 +34,7 @@ public:
         auto* place = spare_.back();
         spare_.pop_back();
         placeOf(object.ptr()) = {object.inc_ref().ptr(), place};
+        young_.push_back(object.ptr());
         return *place = std::move(fact);
     }
 
@@ -45,18 +45,20 @@ public:
         }
     }
 
-    /// Constant time a call on average: it looks only once the table has doubled.
+    /// Most trackers die within a few steps. Those go at once, while they are in the cache and before Python's
+    /// collector counts them. The rest are looked at whenever the table has doubled.
     void sweep() {
-        if (size_ < threshold_) return;
-        for (auto& entry : table_) {
-            if (entry.object == nullptr || Py_REFCNT(entry.object) > 1) continue;
-            Py_DECREF(entry.object);
-            spare_.push_back(entry.fact);
-            entry = {};
-            --size_;
+        if (young_.size() < most_young) return;
+        const bool whole = size_ >= threshold_;
+        if (whole) {
+            young_.clear();
+            each([this](Handle object, const Fact&) { young_.push_back(object.ptr()); });
         }
-        threshold_ = std::max(smallest_threshold, 2 * size_);
-        rebuild(std::bit_ceil(2 * threshold_));
+        for (PyObject* object : young_) {
+            if (Py_REFCNT(object) == 1) erase(object);
+        }
+        young_.clear();
+        if (whole) threshold_ = std::max(smallest_threshold, 2 * size_);
     }
 
 private:
@@ -65,15 +67,34 @@ private:
         Fact* fact = nullptr;
     };
 
-    // Few enough that garbage goes before Python's collector counts it.
-    static constexpr std::size_t smallest_threshold = 120;
+    static constexpr std::size_t most_young = 24;
+    static constexpr std::size_t smallest_threshold = 256;
+
+    std::size_t homeOf(PyObject* object) const {
+        constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+        return wrapped(reinterpret_cast<std::uintptr_t>(object) * golden_ratio >> 32U);
+    }
+
+    std::size_t wrapped(std::size_t index) const { return index & (table_.size() - 1); }
 
     Entry& placeOf(PyObject* object) {
-        constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-        for (auto index = reinterpret_cast<std::uintptr_t>(object) * golden_ratio >> 32U;; ++index) {
-            auto& entry = table_[index & (table_.size() - 1)];
-            if (entry.object == object || entry.object == nullptr) return entry;
+        auto index = homeOf(object);
+        while (table_[index].object != object && table_[index].object != nullptr) index = wrapped(index + 1);
+        return table_[index];
+    }
+
+    /// Moves later entries back into the hole, so that no search ends early at it.
+    void erase(PyObject* object) {
+        auto hole = static_cast<std::size_t>(&placeOf(object) - table_.data());
+        spare_.push_back(table_[hole].fact);
+        for (auto next = wrapped(hole + 1); table_[next].object != nullptr; next = wrapped(next + 1)) {
+            if (wrapped(next - homeOf(table_[next].object)) < wrapped(next - hole)) continue;
+            table_[hole] = table_[next];
+            hole = next;
         }
+        table_[hole] = {};
+        --size_;
+        Py_DECREF(object);
     }
 
     void rebuild(std::size_t capacity) {
@@ -87,6 +108,7 @@ private:
     std::vector<Entry> table_ = std::vector<Entry>(16);
     std::deque<Fact> facts_;
     std::vector<Fact*> spare_;
+    std::vector<PyObject*> young_;  // added since the last sweep
     std::size_t size_ = 0;
     std::size_t threshold_ = smallest_threshold;
 };

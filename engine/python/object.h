@@ -98,7 +98,10 @@ public:
     Witness() = default;
     explicit Witness(Handle object)
         : reference_(object ? attempt(PyWeakref_NewRef(object.ptr(), nullptr)) : Object()) {}
-    bool saw(Handle object) const { return reference_ && call(reference_).is(object); }
+    bool saw(Handle object) const {
+        return reference_ && reinterpret_cast<PyWeakReference*>(reference_.ptr())->wr_object == object.ptr() &&
+               present(object);
+    }
 
 private:
     Object reference_;

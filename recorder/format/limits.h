@@ -14,6 +14,7 @@ inline constexpr std::size_t constant_items = 65'536;  // elements of a tensor c
 inline constexpr std::size_t field = 8 << 20;          // bytes of any one field, packed or unpacked
 inline constexpr std::size_t frame_depth = 10'000;     // nested frames at one step
 inline constexpr std::size_t stack_depth = 100'000;    // items on one frame's stack
+inline constexpr std::size_t step_values = 200'000;    // on the stacks and in the variables of one step's frames
 inline constexpr int argument_depth = 64;              // nesting of a graph node's arguments, and of subgraphs
 
 /// Ends a text that was cut at a limit.

@@ -54,8 +54,7 @@ private:
 
 std::set<NodeId> aliveAt(const Recording& recording, StepId at) {
     std::vector<Value> waiting;
-    for (const auto& frame : framesAt(recording, at)) {
-        const auto state = stateOf(recording, frame, at);
+    for (const auto& [frame, state] : statesOf(recording, framesAt(recording, at), at)) {
         std::ranges::copy(state.stack, back_inserter(waiting));
         for (const auto& each : state.locals) waiting.push_back(each.value);
         for (const auto& each : state.globals) waiting.push_back(each.value);

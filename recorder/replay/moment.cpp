@@ -134,6 +134,19 @@ FrameState stateOf(const Recording& recording, const FramePosition& position, St
     return state;
 }
 
+std::vector<StatedFrame> statesOf(const Recording& recording, std::vector<FramePosition> frames, StepId at) {
+    std::vector<StatedFrame> all;
+    std::size_t values = 0;
+    for (auto& each : frames) {
+        auto state = stateOf(recording, each, at);
+        if (&each != &frames.back()) state.globals.clear();  // they are the same in every frame
+        values += state.stack.size() + state.locals.size() + state.cells.size();
+        if (values > limits::step_values) throw Damaged("a step holds more values than the limit");
+        all.push_back({std::move(each), std::move(state)});
+    }
+    return all;
+}
+
 std::vector<FramePosition> suspendedAt(const Recording& recording, StepId at) {
     constexpr int recent_yields = 200;  // keeps a seek quick where a trace has yielded a million times
     const auto& database = recording.database();

@@ -55,6 +55,14 @@ struct FrameState {
 std::vector<ValueId> stackOf(const Recording& recording, const StepRow& step);
 FrameState stateOf(const Recording& recording, const FramePosition& position, StepId at);
 
+struct StatedFrame {
+    FramePosition position;
+    FrameState state;
+};
+
+/// The state of each of these frames. Refuses more values in all than a real trace has at one step.
+std::vector<StatedFrame> statesOf(const Recording& recording, std::vector<FramePosition> frames, StepId at);
+
 /// The generators of this attempt that have begun, and are waiting to go on. Each stands at its last yield.
 std::vector<FramePosition> suspendedAt(const Recording& recording, StepId at);
 

@@ -157,8 +157,8 @@ public:
         return json;
     }
 
-    Json frame(const FramePosition& position) {
-        const auto state = stateOf(recording_, position, at_);
+    Json frame(const StatedFrame& stated) {
+        const auto& [position, state] = stated;
         Json json{{"function", position.code.name},
                   {"file", position.line.path},
                   {"line", position.line.line},
@@ -262,8 +262,10 @@ std::string showJson(const Recording& recording, StepId step) {
               {"frames", Json::array()},
               {"suspended", Json::array()},
               {"problems", Json::array()}};
-    for (const auto& each : framesAt(recording, step)) json["frames"].push_back(writer.frame(each));
-    for (const auto& each : suspendedAt(recording, step)) json["suspended"].push_back(writer.frame(each));
+    for (const auto& each : statesOf(recording, framesAt(recording, step), step))
+        json["frames"].push_back(writer.frame(each));
+    for (const auto& each : statesOf(recording, suspendedAt(recording, step), step))
+        json["suspended"].push_back(writer.frame(each));
     for (const auto& each : problemsAt(recording, step))
         json["problems"].push_back(toJson(each, explain(recording, each)));
     return dump(json);

@@ -126,8 +126,8 @@ void showValue(Page& page, const std::string& name, const Value& value, const st
               value.source, remark);
 }
 
-void showFrame(Page& page, const Recording& recording, const FramePosition& frame, StepId at, std::string_view label) {
-    const auto state = stateOf(recording, frame, at);
+void showFrame(Page& page, const Recording& recording, const StatedFrame& stated, StepId at, std::string_view label) {
+    const auto& [frame, state] = stated;
     page.line("");
     page.line("{} {}  {}:{}  {} {}", label, frame.function, frame.line.path, frame.line.line, frame.opname,
               frame.instruction.argument);
@@ -260,7 +260,7 @@ std::string whyText(const Recording& recording, const WhyAnswer& answer) {
 }
 
 std::string showText(const Recording& recording, StepId step) {
-    const auto frames = framesAt(recording, step);
+    const auto frames = statesOf(recording, framesAt(recording, step), step);
     const auto attempt = attemptAt(recording, step);
     const auto compile = recording.get<CompileRow>(attempt.compile);
     Page page;
@@ -273,7 +273,8 @@ std::string showText(const Recording& recording, StepId step) {
     }
     for (std::size_t index = 0; index < frames.size(); ++index)
         showFrame(page, recording, frames[index], step, fmt::format("#{}", index));
-    for (const auto& each : suspendedAt(recording, step)) showFrame(page, recording, each, step, "suspended");
+    for (const auto& each : statesOf(recording, suspendedAt(recording, step), step))
+        showFrame(page, recording, each, step, "suspended");
     return page.text;
 }
 

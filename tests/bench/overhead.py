@@ -1,7 +1,6 @@
 """What recording costs: the first call, later calls, file size and peak memory, beside stock PyTorch and its log.
 
-Each measurement is a fresh process, and the three modes take turns. The recorded time includes creating and
-sealing the file.
+Each measurement is a fresh process. turns.py says how they are timed.
 """
 
 import argparse
@@ -9,12 +8,13 @@ import contextlib
 import json
 import os
 import resource
-import subprocess
+import statistics
 import sys
 import tempfile
-import time
 import timeit
 from pathlib import Path
+
+from turns import own_time, side_by_side, timed
 
 MODES = ("stock", "recorded", "log")
 
@@ -33,13 +33,10 @@ def measure(name, mode, path):
         return unspool.record(file) if mode == "recorded" else contextlib.nullcontext()
 
     def later_call():
-        return min(timeit.repeat(lambda: compiled(*arguments), number=5, repeat=4))
+        return min(timeit.repeat(lambda: compiled(*arguments), timer=own_time, number=5, repeat=4))
 
     with torch.no_grad():
-        start = time.perf_counter()
-        with recording(path):
-            compiled(*arguments)
-        first = time.perf_counter() - start
+        first = timed(recording(path), lambda: compiled(*arguments))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         without, within = [], []
         for _ in range(5 if mode == "recorded" else 1):
@@ -49,20 +46,21 @@ def measure(name, mode, path):
     print(json.dumps({"first": first, "later": min(within) / min(without), "peak": peak}))
 
 
-def run(name, mode, folder):
-    path = folder / f"{name}.{mode}"
-    environment = {**os.environ, "TORCH_LOGS": "trace_bytecode"} if mode == "log" else None
-    with open(path if mode == "log" else folder / "stderr", "w") as log:
-        output = subprocess.check_output(
-            [sys.executable, __file__, "--one", name, mode, path], stderr=log, env=environment
-        )
-    return {**json.loads(output), "size": path.stat().st_size if path.exists() else 0}
+def one_round(name, folder):
+    paths = [folder / f"{name}.{mode}" for mode in MODES]
+    with open(paths[-1], "w") as log:
+        settings = [{}, {}, {"stderr": log, "env": {**os.environ, "TORCH_LOGS": "trace_bytecode"}}]
+        commands = [[sys.executable, __file__, "--one", name, *each] for each in zip(MODES, paths, strict=True)]
+        stock, recorded, logged = side_by_side(zip(commands, settings, strict=True))
+    sizes = [path.stat().st_size / 1e6 for path in paths[1:]]
+    ratios = [each["first"] / stock["first"] for each in (recorded, logged)]
+    return stock["first"], *ratios, recorded["later"], *sizes, stock["peak"], recorded["peak"], logged["peak"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["encoder", "llama", "bert", "t5", "loop"])
-    parser.add_argument("--rounds", type=int, default=5, help="the fastest round counts")
+    parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--keep", type=Path, help="a folder to leave the recordings in")
     parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -74,14 +72,12 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.names:
             folder = options.keep or Path(scratch)
-            rounds = [[run(name, mode, folder) for mode in MODES] for _ in range(options.rounds)]
-            stock, recorded, log = (min(runs, key=lambda each: each["first"]) for runs in zip(*rounds, strict=True))
+            rounds = [one_round(name, folder) for _ in range(options.rounds)]
+            stock, recorded, log, later, size, log_size, *peaks = map(statistics.median, zip(*rounds, strict=True))
             print(
-                f"| `{name}` | {stock['first']:.2f} s | {recorded['first'] / stock['first']:.2f}× "
-                f"| {log['first'] / stock['first']:.2f}× | {recorded['later']:.2f}× "
-                f"| {recorded['size'] / 1e6:.2f} MB ({recorded['size'] / log['size']:.0%}) "
-                f"| {log['size'] / 1e6:.1f} MB "
-                f"| {stock['peak']:.0f}, {recorded['peak']:.0f}, {log['peak']:.0f} MB |",
+                f"| `{name}` | {stock:.2f} s | {recorded:.2f}× | {log:.2f}× | {later:.2f}× "
+                f"| {size:.2f} MB ({size / log_size:.0%}) | {log_size:.1f} MB "
+                f"| {', '.join(f'{peak:.0f}' for peak in peaks)} MB |",
                 flush=True,
             )
 

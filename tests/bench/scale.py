@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from turns import side_by_side, timed
+
 
 def loop(x, count):
     total = 0
@@ -50,10 +52,10 @@ def trace(name, count, path):
     import torch._dynamo
     import unspool
 
-    start = time.perf_counter()
-    with contextlib.nullcontext() if path == "-" else unspool.record(path):
-        torch.compile(globals()[name], backend="eager", fullgraph=True)(torch.ones(2), int(count))
-    print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
+    compiled = torch.compile(globals()[name], backend="eager", fullgraph=True)
+    recording = contextlib.nullcontext() if path == "-" else unspool.record(path)
+    seconds = timed(recording, lambda: compiled(torch.ones(2), int(count)))
+    print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
 
 
 def output_of(*command):
@@ -75,7 +77,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for name, count in traces:
             path = (options.keep or Path(scratch)) / f"{name}{count}.unspool"
-            stock, recorded = (output_of(sys.executable, __file__, "--trace", name, count, to) for to in ("-", path))
+            stock, recorded = side_by_side(
+                ([sys.executable, __file__, "--trace", name, count, to], {}) for to in ("-", path)
+            )
             window = output_of(options.bench_window, path)
             print(
                 f"| `{name}`, {count:,} times | {window['steps']:,} | {recorded[0] / stock[0]:.2f}× "

@@ -55,9 +55,12 @@ Rows problemRows(Cursor& cursor) {
 
 Rows guardRows(Cursor& cursor) {
     Rows rows;
-    for (const auto& guard : cursor.recording().guards(cursor.attempt().compile)) {
+    auto guards = cursor.recording().guards(cursor.attempt().compile);
+    std::ranges::stable_partition(guards, [](const GuardEntry& each) { return !each.source.empty(); });
+    for (const auto& guard : guards) {
         auto& row = rows.emplace_back(Row{
             {guard.source.empty() ? "(global state)" : shown(guard.source), shown(guard.kind), shown(guard.check)}});
+        row.first = row.last = guard.step;
         if (given(guard.step)) row.choose = [&cursor, step = guard.step] { cursor.goTo(step); };
     }
     return rows;

@@ -120,8 +120,9 @@ QTextEdit::ExtraSelection CodeView::wholeLine(int line, const QColor& colour) co
     return selection;
 }
 
-// Left and Right step through the trace, here as anywhere.
 bool CodeView::event(QEvent* event) {
+    if (event->type() == QEvent::PaletteChange) colourVisibleLines();
+    // Left and Right step through the trace, here as anywhere.
     if (event->type() == QEvent::ShortcutOverride &&
         (static_cast<QKeyEvent*>(event)->modifiers() & Qt::ShiftModifier) == 0)
         return false;

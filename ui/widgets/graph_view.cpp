@@ -14,7 +14,7 @@
 namespace unspool::ui {
 namespace {
 
-constexpr double faded = 0.28;
+constexpr double faded = 0.38;
 constexpr double readable_scale = 1.1;
 constexpr double group_title_height = 18;
 

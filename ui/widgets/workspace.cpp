@@ -35,7 +35,10 @@ TreePane* callsPane(Cursor& cursor) {
     pane->look.marks = false;
     const auto refresh = [pane, &cursor, built_for = std::optional<bool>()]() mutable {
         if (std::exchange(built_for, cursor.myCodeOnly()) != cursor.myCodeOnly()) pane->setRows(callRows(cursor));
-        if (given(cursor.step())) pane->point(pane->rows().indexSpanning(cursor.step()));
+        if (!given(cursor.step())) return;
+        const auto call = pane->rows().indexSpanning(cursor.step());
+        if (!call.parent().isValid()) pane->expand(call);
+        pane->point(call);
     };
     Refresher::keep(pane->viewport(), cursor, refresh, &Cursor::moved);
     return pane;
@@ -50,6 +53,8 @@ TreePane* guardsPane(Cursor& cursor) {
     const auto refresh = [pane, &cursor, compile = CompileId{}]() mutable {
         if (std::exchange(compile, cursor.attempt().compile) != cursor.attempt().compile)
             pane->setRows(guardRows(cursor));
+        const auto current = pane->currentIndex();
+        if (pane->rows().rowAt(current).first != cursor.step()) pane->point(pane->rows().indexSpanning(cursor.step()));
     };
     Refresher::keep(pane->viewport(), cursor, refresh, &Cursor::moved);
     return pane;
@@ -194,9 +199,9 @@ void Workspace::resetLayout() {
     place(Qt::RightDockWidgetArea, {"Why", "Message", "Guards", "History"});
     size({"Problems", "Graph"}, {275, 345}, Qt::Horizontal);
     size({"Problems", "Calls", "Frames"}, {180, 230, 200}, Qt::Vertical);
-    size({"Graph", "Why"}, {380, 230}, Qt::Vertical);
+    size({"Graph", "Why"}, {350, 260}, Qt::Vertical);
     size({"Stack", "Locals and cells"}, {250, 480}, Qt::Horizontal);
-    size({"Stack"}, {200}, Qt::Vertical);
+    size({"Stack"}, {compact_ ? 120 : 190}, Qt::Vertical);
 }
 
 void Workspace::showPane(const QString& name) {
