@@ -43,12 +43,22 @@ public:
     }
 
     void name(Handle object) {
-        const auto found = publicName(object);
+        // Dynamo runs NumPy through objects that each wrap one function, method name or operator.
+        Object wrapped;
+        for (const Handle field : {"f"_py, "method"_py, "op"_py}) {
+            if (!wrapped && typeName(object).starts_with("numpy_") && typeName(object).ends_with("_wrapper"))
+                wrapped = peek(object, field);
+        }
+        const auto found = publicName(wrapped ? reinterpret_cast<PyObject*>(Py_TYPE(object.ptr())) : object);
         key("name", true);
         string(found.name);
         if (!found.module.empty()) {
             key("import");
             string(found.module);
+        }
+        if (wrapped) {
+            key("of");
+            value(wrapped, 0);
         }
         out += '}';
     }

@@ -70,6 +70,8 @@ std::string Expressions::named(const Json& json) {
     const auto name = json.at("name").get<std::string>();
     const auto module = json.value("import", "");
     if (module.empty()) {
+        if (name.starts_with("torch._"))
+            return refuse(name, "is made by PyTorch as it runs, and has no name to import");
         return refuse(name, "is not defined in a module that can be imported; move it into one, and record again");
     }
     const auto path = split(name, '.');
@@ -79,7 +81,7 @@ std::string Expressions::named(const Json& json) {
     imports.insert(module);
     std::string out(path[0]);
     for (std::size_t index = 1; index < path.size(); ++index) out = pythonAttribute(out, path[index]);
-    return out;
+    return json.contains("of") ? out + "(" + value(json["of"]) + ")" : out;
 }
 
 std::string Expressions::list(const Json& items) {

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import numpy
 import pytest
 import torch
 import unspool
@@ -112,6 +113,7 @@ FEATURES = {
     "cond": lambda x: torch.cond(x.sum() > 0, lambda y: y.sin() + x, lambda y: y.cos(), (x,)),
     "checkpoint": lambda x: torch.utils.checkpoint.checkpoint(lambda y: y.sin().cos(), x, use_reentrant=False),
     "autograd function": lambda x: Doubled.apply(x * WEIGHT),
+    "numpy": lambda x: torch.from_numpy(numpy.sin(x.numpy()).sum(0) + 1),
     "vmap": lambda x: torch.vmap(lambda row: row.dot(row))(x),
     "strings": lambda x: torch.einsum("ij,kj->ik", x, torch.nn.functional.gelu(x, approximate="tanh")),
 }

@@ -26,9 +26,9 @@ public:
 
     void settle() {
         for (int quiet = 0; quiet < 3; quiet = window.busy() ? 0 : quiet + 1) {
- QTest::qWait(1);
- QApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
-}
+            QTest::qWait(1);
+            QApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
+        }
     }
 
     template <class Widget = QWidget>
