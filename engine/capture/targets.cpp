@@ -90,7 +90,7 @@ std::string moduleOfFile(std::string_view path) {
 
 /// The module whose import registers an operator such as "mylib::scale".
 std::string registrar(const std::string& qualified) {
-    const auto space = qualified.substr(0, qualified.find(':'));
+    auto space = qualified.substr(0, qualified.find(':'));
     if (space == "aten" || space == "prim" || space == "prims") return "torch";
     const auto bare = own(PyUnicode_FromString(qualified.substr(0, qualified.find('.')).c_str()));
     if (const auto definition =

@@ -7,7 +7,7 @@
 
 #include "recorder/export/graph_json.h"
 #include "recorder/format/text.h"
-#include "recorder/replay/values.h"
+#include "recorder/replay/moment.h"
 
 namespace unspool {
 namespace {
@@ -109,10 +109,11 @@ private:
             const auto& code = recording_.original(recording_.get<FrameRow>(run.frame).code);
             if (function.empty() || !code.name.starts_with('_')) function = code.name;
             if (code.name == "forward" || code.name == "__call__" || code.name == "_call_impl") {
-                for (const auto& each : variablesAt(recording_, owner(run.frame), SlotKind::local, run.first_step)) {
-                    if (each.name == "self")
-                        return each.value.source.empty() ? each.value.type
-                                                         : moduleName(each.value.source) + ": " + each.value.type;
+                const auto position = positionAt(recording_, run.first_step);
+                for (const auto& [each, passed] : stateOf(recording_, position, run.first_step).arguments) {
+                    if (each.name != "self") continue;
+                    return each.value.source.empty() ? each.value.type
+                                                     : moduleName(each.value.source) + ": " + each.value.type;
                 }
             }
             if (&unwrapped(*branch) == branch) return function + "()";

@@ -140,7 +140,7 @@ private:
     std::string expression(Scope& scope, const Node& node, int depth) {
         const auto target = parsed(node.target);
         const auto name = target.at("name").get<std::string>();
-        const auto held =
+        auto held =
             node.op == NodeOp::get_attr || node.op == NodeOp::call_module ? attribute(scope, node, name, depth) : "";
         expressions_.node = [&](NodeId id) {
             const auto found = scope.names.find(id);

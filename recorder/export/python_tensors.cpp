@@ -101,7 +101,7 @@ std::string exampleInput(Expressions& expressions, const Node& input, const Inpu
     const auto result = parsed(input.result);
     if (result.contains("tensor")) return exampleTensor(expressions, result, use);
     if (result.contains("symbol")) {
-        const auto hint = result.value("hint", "");
+        auto hint = result.value("hint", "");
         if (hint == "True" || hint == "False") return hint;
         if (hint.empty()) return std::to_string(unknown_size);
         return expressions.value({{hint.find_first_of(".en") == std::string::npos ? "int" : "float", hint}});

@@ -114,8 +114,8 @@ Diff diff(const Recording& before, const Recording& after) {
         found.verdicts.push_back(
             {key.first, key.second, {earlier.begin(), earlier.end()}, {later.begin(), later.end()}});
     }
-    std::ranges::stable_partition(
-        found.verdicts, [](const VerdictChange& each) { return !each.before.empty() && !each.after.empty(); });
+    std::stable_partition(found.verdicts.begin(), found.verdicts.end(),
+                          [](const VerdictChange& each) { return !each.before.empty() && !each.after.empty(); });
     return found;
 }
 

@@ -137,7 +137,8 @@ Graph partialGraph(const Recording& recording, StepId at) {
     graph.cut_at = at;
     graph.row.number = 0;
     std::erase_if(graph.nodes, [&](const Node& node) { return !node.existsAt(at) || node.op == NodeOp::output; });
-    std::ranges::stable_partition(graph.nodes, [](const Node& node) { return node.op == NodeOp::placeholder; });
+    std::stable_partition(graph.nodes.begin(), graph.nodes.end(),
+                          [](const Node& node) { return node.op == NodeOp::placeholder; });
     const auto alive = aliveAt(recording, at);
     std::vector<std::string> outputs;
     for (const auto& node : graph.nodes) {

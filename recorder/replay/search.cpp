@@ -12,7 +12,7 @@ namespace {
 struct FirstUse {
     InstructionId instruction{};
     StepId step{};
-    UNSPOOL_ROW("step", instruction, step)
+    auto fields() { return std::tie(instruction, step); }
 };
 
 /// The first step of each instruction that ran, in the order of the trace.

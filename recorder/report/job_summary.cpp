@@ -31,12 +31,16 @@ Job readJob(const std::vector<std::filesystem::path>& files) {
             for (auto& problem : problemsOf(recording)) {
                 auto identity = identityOf(recording, problem) + " " + problem.at.brief();
                 auto explanation = known.contains(identity) ? Explanation{} : explain(recording, problem);
-                found.push_back({std::move(identity), {std::move(problem), std::move(explanation), {}}});
+                found.emplace_back(std::move(identity), JobProblem{std::move(problem), std::move(explanation), {}});
             }
             for (auto& [identity, each] : found) {
                 const auto [place, is_new] = known.try_emplace(identity, job.problems.size());
-                auto& merged = is_new ? job.problems.emplace_back(std::move(each)) : job.problems[place->second];
-                if (!is_new) merged.problem.first.count += each.problem.first.count;
+                if (is_new) {
+                    job.problems.push_back(std::move(each));
+                } else {
+                    job.problems[place->second].problem.first.count += each.problem.first.count;
+                }
+                auto& merged = job.problems[place->second];
                 if (merged.members.empty() || merged.members.back() != job.members.size())
                     merged.members.push_back(job.members.size());
             }

@@ -16,7 +16,7 @@ constexpr const char* format_sql =
 
 struct SchemaEntry {
     std::string name, type, sql;
-    UNSPOOL_ROW("sqlite_master", name, type, sql)
+    auto fields() { return std::tie(name, type, sql); }
 };
 
 std::vector<SchemaEntry> definitions(const Database& database) {

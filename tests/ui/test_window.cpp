@@ -179,8 +179,7 @@ private slots:
     void problemsCallsAndLinksMoveTheCursor() {
         Driver user;
         user.clickRow("Problems", "solve");
-        QVERIFY(user.prose("Why").contains("inside the for") &&
-                user.prose("Why").contains("Rules, in the order checked"));
+        QVERIFY(user.prose("Why").contains("inside the for") && user.prose("Why").contains("No rule skips it"));
         auto& banner = user.named<QTextBrowser>("Explanation");
         auto link = banner.document()->find("for _ in range");
         link.setPosition(link.block().position() + 2);
@@ -205,11 +204,14 @@ private slots:
         Driver user;
         user.enter(user.named<QLineEdit>("Why name"), "solv");
         QVERIFY(user.prose("Why").contains("Did you mean solve"));
+        user.enter(user.named<QLineEdit>("Why name"), "Linear.forward");
+        QVERIFY(user.prose("Why").contains("MOD_INLINELIST: matched torch.nn"));
         user.press("Ctrl+F");
         QVERIFY(user.named("Search text").hasFocus());
         user.enter(user.named<QLineEdit>("Search text"), "POWERS");
-        user.clickRow("Search", "function | powers");
         QCOMPARE(user.cursor().frame()->function, "powers");
+        user.clickRow("Search", "line | stream = powers(x)");
+        QCOMPARE(user.line(), "stream = powers(x)");
         user.enter(user.named<QLineEdit>("Search text"), "30.0");
         QVERIFY(!user.rows("Search").filter("value | 30.0").isEmpty());
     }

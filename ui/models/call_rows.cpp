@@ -106,7 +106,7 @@ Rows callRows(Cursor& cursor) {
         row.cells[1] = shown(attempt.ending == AttemptEnding::restarted ? "restarted" : word(compile.state));
         row.tooltip = QString("Compile %1, attempt %2: ").arg(shown(compile.label), QString::number(attempt.number)) +
                       row.cells[1] + '\n' + shown(attempt.reason);
-        row.cells[1] += ' ' + shown(compile.label);
+        row.cells[1] += " [" + shown(compile.label) + "]";
         row.emphasis = Emphasis::strong;
     }
     return rows;

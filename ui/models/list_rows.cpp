@@ -56,7 +56,7 @@ Rows problemRows(Cursor& cursor) {
 Rows guardRows(Cursor& cursor) {
     Rows rows;
     auto guards = cursor.recording().guards(cursor.attempt().compile);
-    std::ranges::stable_partition(guards, [](const GuardEntry& each) { return !each.source.empty(); });
+    std::stable_partition(guards.begin(), guards.end(), [](const GuardEntry& each) { return !each.source.empty(); });
     for (const auto& guard : guards) {
         auto& row = rows.emplace_back(Row{
             {guard.source.empty() ? "(global state)" : shown(guard.source), shown(guard.kind), shown(guard.check)}});

@@ -24,6 +24,7 @@ QString explanationHtml(const Explanation& told, const QString& lead) {
 }
 
 QString trailHtml(const Verdict& verdict) {
+    if (verdict.rule() != nullptr && verdict.rule()->list == "default") return "<p class=quiet>No rule skips it.</p>";
     QString html;
     for (const auto& rule : verdict.trail) {
         const auto line = QString::number(rule.position) + ". " + escaped(describeRule(rule));

@@ -79,7 +79,8 @@ void Timeline::draw() {
         const bool restarted = attempt.ending == AttemptEnding::restarted;
         painter.fillRect(band, restarted ? colours().library_bar : colours().group);
         label(painter, band,
-              shown(recording.original(compile.code).name + "  " + compile.label + (restarted ? ", restarted" : "")));
+              shown(recording.original(compile.code).name + " [" + compile.label + "]" +
+                    (restarted ? ", restarted" : "")));
     }
     const auto bars = flameOf(recording, stepAt(0), stepAt(width()), width());
     int depth = 1;

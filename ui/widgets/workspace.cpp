@@ -218,6 +218,9 @@ void Workspace::search(const QString& text) {
         return [this, hits = unspool::search(recording, wanted, hits_of_a_kind)] {
             hits_->setEmptyText("Nothing matches.");
             hits_->setRows(hitRows(*cursor_, hits));
+            if (hits.empty()) return;
+            hits_->point(hits_->rows().index(0, 0));
+            cursor_->goTo(hits.front().step);
         };
     });
 }
