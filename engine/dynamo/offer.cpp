@@ -45,7 +45,8 @@ Cause causeOf(const Offer& offer, const capture::Code& code, Handle result) {
     if (offer.has_tensor == true && peek(result, "apply_to_code"_py).is(Handle(Py_False))) return Cause::disabled;
     if (isTrue(attribute(imported("torch._dynamo.config"), "disable"_py))) return Cause::dynamo_disabled;
     if (inDispatchMode()) return Cause::dispatch_mode;
-    if (code.generator) return Cause::generator;
+    if (code.generator)
+        return smallInteger(attribute(offer.frame, "f_lasti"_py)) > 0 ? Cause::already_running : Cause::generator;
     if (name == "__setattr__" || name == "__new__" || name == "_make" || name == "__init__")
         return Cause::special_method;
     const auto generated = peek(imported("torch._dynamo.convert_frame"), "output_codes"_py, "seen_ids"_py);

@@ -58,10 +58,14 @@ struct Judged {
 /// The user's functions go by name alone: the script may have been copied to another file for the edit.
 Judged verdictsOf(const Recording& recording) {
     Judged judged;
-    for (const auto& row : recording.database().all<VerdictRow>("SELECT * FROM verdict WHERE count > 0")) {
+    for (const auto& row :
+         recording.database().all<VerdictRow>("SELECT * FROM verdict WHERE count > 0 ORDER BY place = 'frame_entry'")) {
         const auto& code = recording.original(row.code);
         const bool users = recording.isUsers(code.file);
         const Verdicts::key_type key(code.qualname, users ? "" : baseName(recording.line(code.file, 0).path));
+        // Whether Python goes on to offer a library function that a trace has already met depends on what ran before.
+        if (!users && row.place == Place::frame_entry && row.cause == Cause::rule && judged.verdicts.contains(key))
+            continue;
         const bool plain =
             row.cause == Cause::traced || row.cause == Cause::modelled || row.cause == Cause::torch_operation;
         judged.verdicts[key].insert(plain ? std::string(word(row.outcome))

@@ -165,7 +165,7 @@ def test_a_generator_that_began_outside_is_left_alone(record):
         def pull(): return next(items)
         compiled(lambda x: x + pull())(torch.ones(2))
     """)
-    assert run.why("stream").verdicts[0].cause in ("already_running", "never_offered")
+    assert run.why("stream").verdicts[0].cause == "already_running"
 
 
 def test_names_that_are_unknown_ambiguous_or_lines(record):

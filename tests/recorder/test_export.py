@@ -15,7 +15,7 @@ import numpy
 import pytest
 import torch
 import unspool
-from harness import assert_refused, cli, needs_torch, valid
+from harness import TORCH, assert_refused, cli, needs_torch, valid
 from torch.utils._pytree import tree_map_only
 
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
@@ -124,6 +124,9 @@ WEIGHT = torch.ones(4, requires_grad=True)
 @pytest.mark.parametrize("name", FEATURES)
 def test_the_export_computes_what_the_graph_did(record, tmp_path, name, dynamic):
     import torch.utils.checkpoint
+
+    if name == "methods written in python" and TORCH < (2, 8):
+        pytest.skip("this Dynamo breaks on Tensor.split")
 
     assert_exports_match(record, tmp_path, FEATURES[name], torch.rand(3, 4), dynamic=dynamic)
 
