@@ -29,8 +29,8 @@ constexpr std::array reason_signs{
 
 bool inDispatchMode() {
     const auto test = peek(imported("torch.utils._python_dispatch"), "is_in_torch_dispatch_mode"_py);
-    const auto answer = call(test, Handle(Py_False));
-    return isTrue(answer ? answer : call(test));
+    // 2.4 never skips for a mode. Its test takes no argument, so the call fails there.
+    return isTrue(call(test, Handle(Py_False)));
 }
 
 /// Older versions give no reason, so this repeats their tests in their order.

@@ -77,7 +77,8 @@ Writer::Writer(const fs::path& path, const std::vector<MetaRow>& facts) {
         throw Error(fmt::format("cannot write {}: {}", path.string(), error.what()));
     }
     database_.emplace(path_, Database::Access::write);
-    database_->execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST; PRAGMA cache_size = -32000");
+    // Not PERSIST: a read-only reader can mistake a journal that is being reused for one left by a crash.
+    database_->execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE; PRAGMA cache_size = -32000");
     thread_ = threadWithoutSignals([this] { drain(); });
     logDebug("recording to " + path_.string());
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -179,6 +180,8 @@ def test_the_cause_is_found_and_the_advice_removes_it(record, cause):
     case = CASES[cause]
     if case.since > TORCH:
         pytest.skip(f"needs PyTorch {case.since}")
+    if cause == "generator" and sys.version_info < (3, 11):
+        pytest.skip("this Python enters a generator's frame only once torch.compile has returned")
     run = record(case.program)
     summary = run.summary()
     found = [each for each in summary.problems + summary.hazards + summary.folded if each.cause == cause]
