@@ -40,7 +40,7 @@ def assert_exports_match(record, folder, function, *arguments, **options):
         def run(*inputs):
             before, state = clone(inputs), copy.deepcopy(module.state_dict())
             torch.manual_seed(0)
-            outputs = module(*inputs)
+            outputs = torch.fx.Interpreter(module).run(*inputs)  # FX's own code for a graph can be wrong
             calls.append((before, state, clone(outputs)))
             return outputs
 
