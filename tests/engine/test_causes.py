@@ -150,8 +150,8 @@ CASES = {
     ),
     "unsupported": Case(
         "error",
-        entry("class Local: pass  # here\nreturn x + 1", "whole"),
-        entry("return x + 1", "whole", "class Local: pass"),
+        entry("first, second = LINES  # here\nreturn x + 1", "whole", "import io\nLINES = io.StringIO('a\\nb')"),
+        entry("return x + 1", "whole", "import io\nfirst, second = io.StringIO('a\\nb')"),
     ),
     "constraint": Case("error", EXPORT.format("x + torch.ones(6)"), EXPORT.format("x + torch.ones_like(x)")),
     "lru_cache": Case(
