@@ -1,6 +1,7 @@
 #include "engine/dynamo/calls.h"
 
 #include "engine/dynamo/exceptions.h"
+#include "engine/dynamo/treatments.h"
 #include "recorder/format/text.h"
 
 namespace unspool::dynamo {
@@ -77,6 +78,7 @@ void Calls::watchCall(Call& call) {
     const auto callee = calleeOf(tracker, context_.codes);
     if (callee.code == nullptr || isControlFlow(exception)) return;
     if (callee.cached && !callee.code->in_torch && !exception) hazard(Cause::lru_cache, callee.code->row.qualname);
+    if (callee.treatment != Cause::unknown && !exception) return countTreated(callee);
     const bool inlined_something = inlinings_ != inlinings;
     if (inlined_something && (exception || !callee.code->path.empty())) return;  // that inlining has the verdict
 
@@ -88,12 +90,18 @@ void Calls::watchCall(Call& call) {
     if (graphs_.operations() != operations && !inlined_something) {
         verdict.outcome = Outcome::in_graph;
         verdict.cause = Cause::torch_operation;
-        if (!callee.code->in_torch && RuleTrails::allowedInGraph(callee.callable)) {
-            verdict.place = Place::wrapped;
-            verdict.cause = Cause::allow_in_graph;
-            verdict.persists = true;
-            verdict.trail = context_.trails.ofMark("allow_in_graph", RuleEffect::in_graph, callee.code->row.qualname);
-        }
+    }
+    context_.ledger.count(std::move(verdict));
+}
+
+void Calls::countTreated(const Callee& callee) {
+    const auto outcome = becomesNode(callee.treatment) ? Outcome::in_graph : Outcome::inlined;
+    auto verdict = verdictOn(*callee.code, Place::call, outcome, callee.treatment);
+    if (kindFor(callee.treatment, {}) == FunctionKind::in_graph) {
+        verdict.place = Place::wrapped;
+        verdict.persists = true;
+        verdict.trail = context_.trails.ofMark(std::string(word(callee.treatment)), RuleEffect::in_graph,
+                                               callee.code->row.qualname);
     }
     context_.ledger.count(std::move(verdict));
 }

@@ -38,6 +38,7 @@ private:
 
     VerdictRow verdictOn(const capture::Code& code, Place place, Outcome outcome, Cause cause) const;
     VerdictRow refusal(const Callee& callee, python::Handle tracker, Place place, python::Handle exception);
+    void countTreated(const Callee& callee);
     void hazard(Cause cause, const std::string& subject);
 
     Context& context_;

@@ -1,6 +1,7 @@
 #include "engine/dynamo/trackers.h"
 
 #include "engine/capture/literal.h"
+#include "engine/dynamo/treatments.h"
 #include "recorder/format/text.h"
 
 namespace unspool::dynamo {
@@ -56,13 +57,16 @@ constexpr std::array families{
     Family{"WrapperUserFunctionVariable", K::function, "function", F::wrapper},
     Family{"WrapperUserMethodVariable", K::function, "method", F::wrapper, "obj"},
     Family{"FunctoolsPartialVariable", K::function, "partial", F::partial, "func"},
+    Family{"CollectiveFunctionRewriteVariable", K::function, "function", F::collective},
+    Family{"TritonKernelVariable", K::function, "kernel", F::triton_kernel},
+    Family{"DynamoConfigPatchVariable", K::other, "patch_dynamo_config", F::config_patch},
     Family{"BaseUserFunctionVariable", K::function, "function", F::user},
     Family{"SkipFunctionVariable", K::function, {}, F::skipped},
     Family{"BaseTorchVariable", K::function, {}, F::torch},
     Family{"BuiltinVariable", K::function, {}, F::builtin},
     Family{"DictBuiltinVariable", K::function, "type", F::builtin},
-    Family{"PolyfilledFunctionVariable", K::function, {}, F::builtin},
-    Family{"DebuggingVariable", K::function, {}, F::builtin},
+    Family{"PolyfilledFunctionVariable", K::function, {}, F::polyfill},
+    Family{"DebuggingVariable", K::function, {}, F::reordered},
     Family{"NumpyVariable", K::function, {}, F::builtin},
     Family{"ItertoolsVariable", K::function, {}, F::builtin},
     Family{"CallMethodVariable", K::function, "method", F::method, "obj"},
@@ -107,7 +111,7 @@ std::string_view nameOfType(Handle type) {
     return type && PyType_Check(type.ptr()) ? reinterpret_cast<PyTypeObject*>(type.ptr())->tp_name : "";
 }
 
-Callee unwrapped(Object callable, capture::Codes& codes) {
+Callee unwrapped(Handle tracker, Object callable, capture::Codes& codes) {
     Callee callee;
     constexpr int most_wrappers = 16;
     for (int layer = 0; layer < most_wrappers; ++layer) {
@@ -120,7 +124,10 @@ Callee unwrapped(Object callable, capture::Codes& codes) {
         if (!present(inner) || inner.is(callable)) break;
         callable = std::move(inner);
     }
+    callee.treatment = treatmentOf(tracker, classOf(tracker).function, callable);
+    callable = treatedFunction(callee.treatment, std::move(callable));
     callee.code = &codes.ofCallable(callable);
+    if (callee.treatment == Cause::allow_in_graph && callee.code->in_torch) callee.treatment = Cause::unknown;
     callee.callable = std::move(callable);
     return callee;
 }
@@ -170,12 +177,13 @@ Callee calleeOf(Handle tracker, capture::Codes& codes) {
         const auto name = text(peek(real, field));
         const auto object = name.empty() ? Object() : realised(peek(real, "obj"_py));
         if (!present(object)) continue;
+        if (name == "run" && classOf(object).function == F::triton_kernel) return calleeOf(object, codes);
         const auto type = pythonTypeOf(object);
         return {&codes.named(type.empty() ? name : std::string(type) + "." + name), {}, false, false};
     }
     if (kind != K::function && kind != K::generator && !inherits(real, "UserDefinedClassVariable")) return {};
     for (const Handle field : {"wrapper_obj"_py, "im_func"_py, "fn"_py, "vt"_py, "func"_py, "code"_py, "value"_py,
-                               "descriptor"_py, "_fn"_py}) {
+                               "descriptor"_py, "_fn"_py, "kernel"_py}) {
         auto found = peek(real, field);
         if (!present(found)) continue;
         if (isTracker(found) && classOf(found).kind != K::constant) return calleeOf(found, codes);
@@ -184,7 +192,7 @@ Callee calleeOf(Handle tracker, capture::Codes& codes) {
         if (auto traced = peek(found, peek(real, "attr_to_trace"_py)); traced && !peek(found, "__wrapped__"_py)) {
             found = std::move(traced);
         }
-        return unwrapped(std::move(found), codes);
+        return unwrapped(real, std::move(found), codes);
     }
     return {};
 }

@@ -26,7 +26,8 @@ struct Callee {
     capture::Code* code = nullptr;
     python::Object callable;  // null for a function made inside the trace
     bool disabled = false;
-    bool cached = false;  // behind functools.lru_cache
+    bool cached = false;               // behind functools.lru_cache
+    Cause treatment = Cause::unknown;  // if it is marked or listed for one of its own, such as `constant_result`
 };
 
 /// Sees through partials, methods and wrappers. `code` is null if the tracker names no callable.

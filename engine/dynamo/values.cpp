@@ -2,6 +2,7 @@
 
 #include "engine/capture/literal.h"
 #include "engine/capture/tensor.h"
+#include "engine/dynamo/treatments.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
 
@@ -78,6 +79,7 @@ ValueRow Values::describe(Handle tracker, const TrackerClass& known) {
             if (callee.code == nullptr || known.kind != ValueKind::function) break;
             row.target = raw(callee.code->row.id);
             if (callee.code->generator && function == FunctionKind::user) function = FunctionKind::generator;
+            function = kindFor(callee.treatment, function);
         }
     }
     row.tracker = trackerId(tracker, known, function);

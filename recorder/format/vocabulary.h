@@ -18,14 +18,16 @@ UNSPOOL_WORDS(Cause,
     unknown,
     // A function that was traced.
     traced, dont_skip_tracing, modelled, torch_operation, allow_in_graph, graph_break,
+    // A function that is marked, or listed, for a treatment of its own.
+    nonstrict_trace, constant_result, reordered, collective, triton_kernel, config_patch, polyfill,
     // A frame that was refused at its entry.
     rule, disabled, generator, no_tensor, recompile_limit, dispatch_mode, dynamo_disabled, already_running,
     special_method, generated_code,
     // A frame that was given up after tracing began.
-    break_in_loop, break_in_block, cannot_resume, empty_graph, skip_frame, suppressed_error,
+    break_in_loop, break_in_block, cannot_resume, empty_graph, skip_frame, suppressed_error, not_replayable,
     // What the tracer could not get past.
     data_dependent, c_function, explicit_break, binding, user_exception, unsupported, tensor_error, constraint,
-    backend_error, tracer_fault, interrupted,
+    backend_error, tracer_fault, trace_limit, interrupted,
     guard_failed,
     // Hazards.
     lru_cache, generator_escapes,
@@ -40,7 +42,7 @@ UNSPOOL_WORDS(RunEnding, running, returned, yielded, raised, stopped)
 UNSPOOL_WORDS(ValueKind, other, constant, tensor, symbol, sequence, mapping, set, object, function, generator, cell,
               lazy, exception, null)
 UNSPOOL_WORDS(FunctionKind, none, user, nested, method, generator, context_manager, partial, wrapper, skipped, builtin,
-              torch)
+              torch, in_graph, constant_result, reordered, collective, triton_kernel, config_patch, polyfill)
 
 UNSPOOL_WORDS(NodeOp, placeholder, get_attr, call_function, call_method, call_module, output)
 UNSPOOL_WORDS(RuleEffect, skip, inline_, in_graph)
