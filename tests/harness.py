@@ -30,6 +30,9 @@ _SCHEMAS = {path.name: json.loads(path.read_text()) for path in (ROOT / "schemas
 _REGISTRY = Registry().with_resources((name, Resource.from_contents(schema)) for name, schema in _SCHEMAS.items())
 
 
+needs_native = pytest.mark.skipif(sys.version_info < (3, 11), reason="the native engine needs Python 3.11")
+
+
 def needs_torch(*version):
     return pytest.mark.skipif(version > TORCH, reason=f"needs PyTorch {version}")
 

@@ -88,7 +88,7 @@ int Ending::imitate() const {
     return 128 + signal;
 }
 
-Ending runToEnd(const std::vector<std::string>& command) {
+Ending runToEnd(const std::vector<std::string>& command, Output output) {
     const auto awaited = signalSet({SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM});
     sigset_t original;
     sigprocmask(SIG_BLOCK, &awaited, &original);
@@ -101,9 +101,13 @@ Ending runToEnd(const std::vector<std::string>& command) {
     posix_spawnattr_setsigmask(&attributes, &original);
     posix_spawnattr_setsigdefault(&attributes, &ignored_by_python);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (output == Output::to_stderr) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     pid_t child = 0;
     const int failure =
-        posix_spawnp(&child, command[0].c_str(), nullptr, &attributes, argumentVector(command).data(), environ);
+        posix_spawnp(&child, command[0].c_str(), &actions, &attributes, argumentVector(command).data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     if (failure != 0)
         throw Error(fmt::format("cannot run {}: {}", command[0], std::generic_category().message(failure)));

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "app/cli/check.h"
 #include "app/cli/read.h"
 #include "app/cli/record.h"
 #include "app/cli/view.h"
@@ -14,10 +15,11 @@ constexpr int bad_input = 2;
 
 /// Everything from the script's name, `-m` or `--` on belongs to the program, however much it looks like ours.
 std::vector<std::string> takeProgram(std::vector<std::string>& arguments) {
-    if (arguments.empty() || arguments[0] != "record") return {};
+    if (arguments.empty() || (arguments[0] != "record" && arguments[0] != "check")) return {};
+    constexpr std::array with_value{"-o", "--output", "--engine", "--inline", "--skip", "--calls"};
     auto start = arguments.begin() + 1;
     while (start != arguments.end() && start->starts_with('-') && *start != "--" && !start->starts_with("-m")) {
-        const bool takes_value = *start == "-o" || *start == "--output" || *start == "--engine";
+        const bool takes_value = std::ranges::count(with_value, *start) > 0;
         start += takes_value && start + 1 != arguments.end() ? 2 : 1;
     }
     std::vector<std::string> program(start, arguments.end());
@@ -48,7 +50,7 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
     command->add_option("-o,--output", recording.output, "The recording, or DIR/ for one file a process")
         ->type_name("FILE")
         ->capture_default_str();
-    command->add_option("--engine", recording.engine, "What traces the program")
+    command->add_option("--engine", recording.engine, "What traces the program: dynamo, or our own, native")
         ->type_name("NAME")
         ->capture_default_str();
     command->footer(
@@ -56,6 +58,25 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         "  unspool record [OPTIONS] SCRIPT [ARGS]\n"
         "  unspool record [OPTIONS] -m MODULE [ARGS]\n"
         "  unspool record [OPTIONS] -- COMMAND [ARGS]");
+
+    CheckOptions checking{.program = recording.program};
+    command = app.add_subcommand("check", "Forecast every blocker of a program in one run; exit with 1 if it has any")
+                  ->callback([&] { status = check(checking, installation); });
+    command->add_option("-o,--output", checking.output, "Keep the recording")->type_name("FILE");
+    command->add_option("--inline", checking.inlined, "Trace into this module, whatever PyTorch's rules say")
+        ->type_name("MODULE")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command->add_option("--skip", checking.skipped, "Do not trace into this module")
+        ->type_name("MODULE")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command->add_flag("--dry-run", checking.dry_run, "Trace on fake tensors, and leave the program's state as it was");
+    command->add_option("--calls", checking.calls, "End the program after this many compiled calls")
+        ->type_name("N")
+        ->check(CLI::Range(1, INT32_MAX).description(""));
+    command->add_flag("--json", checking.json, "Print JSON");
+    command->footer("The program follows the options, as for record:\n  unspool check [OPTIONS] SCRIPT [ARGS]");
 
     ViewOptions viewing;
     command = app.add_subcommand("view", "Replay a recording in the window")->callback([&] {
@@ -70,7 +91,7 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         ->type_name("PNG");
 
     command = reading("summary", "List the problems of a recording, or of a job's folder", "FILE", summary);
-    command->add_flag("--all", read.all, "List every problem, with PyTorch's own messages");
+    command->add_flag("--all", read.all, "List every problem, with the tracer's own messages");
     command
         ->add_option("--fail-on", read.fail_on,
                      "Exit with 1 if there is an error, skip, break, recompile, hazard, or any")

@@ -14,11 +14,6 @@
 namespace unspool::cli {
 namespace {
 
-void print(std::string_view text) {
-    const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
-    if (!written && errno != EPIPE) throw Error("cannot write the output: " + std::generic_category().message(errno));
-}
-
 std::set<ProblemKind> kindsNamed(const std::vector<std::string>& names) {
     std::set<ProblemKind> kinds;
     for (const auto& name : names) {
@@ -46,6 +41,11 @@ int graphNumbered(const std::string& name) {
 }
 
 }  // namespace
+
+void print(std::string_view text) {
+    const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+    if (!written && errno != EPIPE) throw Error("cannot write the output: " + std::generic_category().message(errno));
+}
 
 int summary(const ReadOptions& options) {
     const auto forbidden = kindsNamed(options.fail_on);

@@ -15,6 +15,9 @@ struct ReadOptions {
     std::string format, graph, output;
 };
 
+/// Writes to standard output. A reader that has gone away is no error.
+void print(std::string_view text);
+
 int summary(const ReadOptions& options);
 int explainFunction(const ReadOptions& options);
 int show(const ReadOptions& options);

@@ -1,4 +1,4 @@
-// `unspool record`: runs the program, outlives it, and seals what it wrote.
+// `unspool record`: runs the program, and ends as it did, with a few lines on what was recorded.
 #pragma once
 
 #include "app/cli/command_line.h"

@@ -35,7 +35,7 @@ std::string_view colourOf(const Graph& graph, const Box& box) {
 
 }  // namespace
 
-std::string toDot(const Graph& graph, const Outline& outline, const Drawing& drawing) {
+std::string toDot(const Graph& graph, const Outline& outline, const Drawing& drawing, const std::string& caption) {
     const bool in_full = drawing.boxes.size() <= most_boxes_in_full;
     std::vector<std::string> bodies(outline.groups.size());
     for (std::size_t index = 0; index < drawing.boxes.size(); ++index) {
@@ -57,6 +57,7 @@ std::string toDot(const Graph& graph, const Outline& outline, const Drawing& dra
         "  edge [arrowsize=0.6 color=\"#6b7280\"]\n{3}",
         quoted({graph.title()}), box_font_size, in_full ? "" : " splines=line nslimit=1 mclimit=0.1", bodies[0]);
     for (const auto& [from, to] : drawing.edges) out += fmt::format("  b{} -> b{}\n", from, to);
+    if (!caption.empty()) out += fmt::format("  label={}\n", quoted({caption}));
     return out + "}\n";
 }
 

@@ -82,7 +82,8 @@ std::string exportText(const Recording& recording, const Graph& graph, ExportFor
     const auto outline = outlineOf(recording, graph);
     // DOT is data, and keeps every edge. A picture of a large graph is only feasible, and legible, with tags.
     const bool tags = format == ExportFormat::svg && graph.nodes.size() > 100;
-    const auto dot = toDot(graph, outline, drawingOf(graph, outline, allOpen(outline), tags));
+    const auto dot = toDot(graph, outline, drawingOf(graph, outline, allOpen(outline), tags),
+                           fmt::format("{} ({} engine)", graph.title(), recording.facts().engine));
     return format == ExportFormat::dot ? dot : toSvg(dot, should_stop);
 }
 

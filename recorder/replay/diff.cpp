@@ -66,8 +66,8 @@ Judged verdictsOf(const Recording& recording) {
         // Whether Python goes on to offer a library function that a trace has already met depends on what ran before.
         if (!users && row.place == Place::frame_entry && row.cause == Cause::rule && judged.verdicts.contains(key))
             continue;
-        const bool plain =
-            row.cause == Cause::traced || row.cause == Cause::modelled || row.cause == Cause::torch_operation;
+        const bool plain = row.cause == Cause::traced || row.cause == Cause::modelled ||
+                           row.cause == Cause::torch_operation || row.cause == Cause::polyfill;
         judged.verdicts[key].insert(plain ? std::string(word(row.outcome))
                                           : fmt::format("{} ({})", word(row.outcome), word(row.cause)));
         if (users || (!plain && row.place != Place::frame_entry)) judged.notable.insert(key);
@@ -83,6 +83,23 @@ std::vector<Problem> onlyIn(const Recording& recording, const Recording& other) 
         return each.first.folded || !others.extract(identityOf(recording, each)).empty();
     });
     return problems;
+}
+
+std::vector<Problem> blockersOnlyIn(const Recording& recording, const Recording& other) {
+    std::set<std::string> lines;
+    for (const auto& each : problemsOf(other)) {
+        if (isBlocker(each.first)) lines.insert(each.at.brief());
+    }
+    auto problems = problemsOf(recording);
+    std::erase_if(problems,
+                  [&](const Problem& each) { return !isBlocker(each.first) || lines.contains(each.at.brief()); });
+    return problems;
+}
+
+Diff acrossEngines(const Recording& before, const Recording& after) {
+    Diff found{blockersOnlyIn(before, after), blockersOnlyIn(after, before), {}, {}, align(before, after)};
+    if (const auto& first = found.alignment->disagreement) found.parting = {first->before.step, first->after.step};
+    return found;
 }
 
 }  // namespace
@@ -107,6 +124,9 @@ std::optional<Parting> partingOf(const Recording& before, const Recording& after
 }
 
 Diff diff(const Recording& before, const Recording& after) {
+    const auto across = [](const Facts& one, const Facts& other) { return one.byDynamo() && other.byNative(); };
+    if (across(before.facts(), after.facts()) || across(after.facts(), before.facts()))
+        return acrossEngines(before, after);
     Diff found{onlyIn(before, after), onlyIn(after, before), {}, partingOf(before, after)};
     auto was = verdictsOf(before);
     auto now = verdictsOf(after);

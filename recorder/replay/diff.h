@@ -1,6 +1,7 @@
 // What differs between two recordings. Addresses, timings, paths and moved lines do not count.
 #pragma once
 
+#include "recorder/replay/alignment.h"
 #include "recorder/replay/problems.h"
 
 namespace unspool {
@@ -19,8 +20,14 @@ struct Diff {
     std::vector<Problem> gone, come;
     std::vector<VerdictChange> verdicts;
     std::optional<Parting> parting;
+    /// Only for a recording of each engine. Then `parting` is its disagreement, the problems are the blockers on
+    /// whose lines the other has none, and verdicts are not compared: each engine models other functions.
+    std::optional<Alignment> alignment;
 
-    bool empty() const { return gone.empty() && come.empty() && verdicts.empty() && !parting; }
+    bool empty() const {
+        const bool unrelated = alignment && alignment->traces > 0 && alignment->lined_up == 0;
+        return gone.empty() && come.empty() && verdicts.empty() && !parting && !unrelated;
+    }
 };
 
 Diff diff(const Recording& before, const Recording& after);

@@ -98,6 +98,15 @@ std::vector<GraphRow> graphsOf(const Recording& recording, AttemptId attempt) {
     return recording.database().all<GraphRow>("SELECT * FROM graph WHERE attempt = ? ORDER BY id", attempt);
 }
 
+GraphId graphAt(const Recording& recording, StepId step) {
+    const auto attempt = attemptAt(recording, step);
+    auto found = attempt.graph;
+    const auto earlier = [&](const GraphRow& row) { return found = row.id, row.finished < step; };
+    recording.database().each<GraphRow>("SELECT * FROM graph WHERE attempt = ? AND NOT nested ORDER BY id", earlier,
+                                        attempt.id);
+    return found;
+}
+
 std::string titleOf(const Recording& recording, const GraphRow& graph) {
     return Builder(recording, graph.id).graph.title();
 }
@@ -133,7 +142,9 @@ Graph tracedGraph(const Recording& recording, GraphId id) {
 }
 
 Graph partialGraph(const Recording& recording, StepId at) {
-    auto graph = tracedGraph(recording, attemptAt(recording, at).graph);
+    const auto id = graphAt(recording, at);
+    if (!given(id)) throw Error(fmt::format("the trace at step {} made no graph", raw(at)));
+    auto graph = tracedGraph(recording, id);
     graph.cut_at = at;
     graph.row.number = 0;
     std::erase_if(graph.nodes, [&](const Node& node) { return !node.existsAt(at) || node.op == NodeOp::output; });

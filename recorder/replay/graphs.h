@@ -28,8 +28,10 @@ struct Graph {
 /// The graphs that reached a backend, in order.
 std::vector<GraphRow> numberedGraphs(const Recording& recording);
 
-/// An attempt's own graph, then its subgraphs.
+/// An attempt's graphs and their subgraphs, in the order begun. Only the native engine begins a second, after a break.
 std::vector<GraphRow> graphsOf(const Recording& recording, AttemptId attempt);
+/// The graph that is being built at a step; past the last one, that one. None if the attempt has no graph.
+GraphId graphAt(const Recording& recording, StepId step);
 /// `Graph::title`, without reading the nodes.
 std::string titleOf(const Recording& recording, const GraphRow& graph);
 
@@ -38,7 +40,7 @@ Graph finishedGraph(const Recording& recording, GraphId id);
 Graph numberedGraph(const Recording& recording, int number);
 /// Every node that the tracer made, removed ones included.
 Graph tracedGraph(const Recording& recording, GraphId id);
-/// What the attempt had made before a step. Its outputs are the tensors then alive.
+/// What had been made of `graphAt` before a step. Its outputs are the tensors then alive.
 Graph partialGraph(const Recording& recording, StepId at);
 
 /// The nodes that a node's JSON arguments refer to.

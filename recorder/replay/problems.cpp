@@ -69,7 +69,17 @@ bool isHarmless(const ProblemRow& problem) {
            (problem.cause == Cause::no_tensor || problem.cause == Cause::empty_graph);
 }
 
+bool isBlocker(const ProblemRow& problem) {
+    const bool gave_up =
+        problem.kind == ProblemKind::skip && (problem.trigger != Cause::unknown || problem.cause == Cause::skip_frame);
+    return !problem.folded && (problem.kind == ProblemKind::error || problem.kind == ProblemKind::break_ || gave_up);
+}
+
 Problem problemOf(const Recording& recording, ProblemRow row) {
+    // Dynamo has guards and a cache of its own, so how the native engine's fared forecasts nothing.
+    row.folded |=
+        recording.facts().forecast && (row.kind == ProblemKind::recompile || row.cause == Cause::recompile_limit ||
+                                       row.cause == Cause::not_replayable);
     if (row.step > recording.lastStep()) row.step = {};
     for (auto* text : {&row.message.text, &row.traceback.text})
         *text = cut(*text, 2 * limits::message, limits::cut_mark);

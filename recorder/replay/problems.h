@@ -36,6 +36,9 @@ std::tuple<bool, ProblemKind, bool> severityOf(const Problem& problem);
 /// Whether a skip cost nothing that could have been compiled.
 bool isHarmless(const ProblemRow& problem);
 
+/// Whether the tracer met something that it could not get past: an error, a break, or a skip that a break led to.
+bool isBlocker(const ProblemRow& problem);
+
 /// The step of the error; else where the recording was cut off; else that of the worst problem that has one.
 std::optional<StepId> failureStep(const Recording& recording, const std::vector<Problem>& problems);
 

@@ -64,6 +64,10 @@ Recording::Recording(std::filesystem::path path) : path_(std::move(path)), datab
     facts_.rank = meta["rank"];
     facts_.ending = meta["ending"];
     facts_.fault = meta["fault"];
+    facts_.rules = meta["rules"];
+    facts_.calls = meta["calls"];
+    facts_.forecast = meta.contains("forecast");
+    facts_.dry_run = meta.contains("dry_run");
     facts_.complete = meta["state"] == "complete";
     facts_.live = meta["state"] == "recording" && Ring::inUse(Ring::pathFor(std::filesystem::canonical(path_)));
     facts_.steps = *database_.first<std::int64_t>("SELECT max(id) FROM step");

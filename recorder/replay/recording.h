@@ -14,11 +14,19 @@ struct Facts {
     std::string ending;             // how the program ended, if `unspool record` saw it
     std::string fault;              // why the recorder stopped early, if it did
     std::vector<std::string> gaps;  // what this PyTorch had no hook for
+    std::string rules;              // how `check` changed them, as its options: "--inline inspect"
+    std::string calls;              // after how many compiled calls `check` ended the program, if it did
+    bool forecast = false;          // made by `check`
+    bool dry_run = false;
     bool complete = false;
     bool live = false;  // still being recorded
     std::int64_t steps = 0;
     int graphs = 0;  // that reached a backend
     int compiles = 0;
+
+    /// Neither holds for a recording with traces of both engines.
+    bool byDynamo() const { return engine == "dynamo"; }
+    bool byNative() const { return engine == "native"; }
 };
 
 struct SourceLine {

@@ -16,6 +16,13 @@ Wording wordingOf(Cause cause) {
         case Cause::torch_operation: return {"a tensor operation", ""};
         case Cause::allow_in_graph: return {"allow_in_graph", ""};
         case Cause::graph_break: return {"a graph break", ""};
+        case Cause::nonstrict_trace: return {"nonstrict_trace", ""};
+        case Cause::constant_result: return {"assume_constant_result", ""};
+        case Cause::reordered: return {"reorderable_logging_functions", ""};
+        case Cause::collective: return {"a collective's functional form", ""};
+        case Cause::triton_kernel: return {"a Triton kernel", ""};
+        case Cause::config_patch: return {"patch_dynamo_config", ""};
+        case Cause::polyfill: return {"a stand-in written in Python", ""};
         case Cause::rule:
             return {"a skip rule", "Make the call outside the compiled function, and pass its result in."};
         case Cause::disabled:
@@ -47,6 +54,9 @@ Wording wordingOf(Cause cause) {
         case Cause::suppressed_error:
             return {"an error that suppress_errors hid",
                     "Switch torch._dynamo.config.suppress_errors off to see the error, and fix that."};
+        case Cause::not_replayable:
+            return {"an object that outlives the trace and cannot be made again",
+                    "Make the object outside the compiled function, or finish with it inside."};
         case Cause::data_dependent:
             return {"a use of a tensor's value in Python",
                     "Keep the value in a tensor: use torch.where, or torch.cond for a branch."};
@@ -59,7 +69,7 @@ Wording wordingOf(Cause cause) {
             return {"an exception that the program raises",
                     "Fix the exception, or catch it inside the compiled function."};
         case Cause::unsupported:
-            return {"something that Dynamo does not support", "Move it out of the compiled function."};
+            return {"something that the tracer does not support", "Move it out of the compiled function."};
         case Cause::tensor_error:
             return {"a tensor operation that fails", "Fix the operands' shapes, dtypes or devices."};
         case Cause::constraint:
@@ -72,6 +82,9 @@ Wording wordingOf(Cause cause) {
             return {"a crash inside PyTorch's tracer",
                     "If the function runs uncompiled, this is a fault in PyTorch, not in your code: upgrade PyTorch, "
                     "or report it."};
+        case Cause::trace_limit:
+            return {"the limit on a trace's depth or steps",
+                    "Compile a smaller part, such as the body of the loop or of the recursion."};
         case Cause::interrupted: return {"an interruption", ""};
         case Cause::guard_failed: return {"a failed guard", "Keep it the same between calls, or pass it as a tensor."};
         case Cause::lru_cache:
@@ -85,14 +98,27 @@ Wording wordingOf(Cause cause) {
     return {};
 }
 
-}  // namespace
-
-std::string_view phraseFor(Cause cause) {
-    return wordingOf(cause).phrase;
+/// Where Dynamo's wording would name a setting, or a culprit, that the native engine does not have.
+Wording wordingOf(Cause cause, const Facts& facts) {
+    const auto usual = wordingOf(cause);
+    if (facts.byDynamo()) return usual;
+    if (cause == Cause::tracer_fault) {
+        return {"a crash inside the tracer",
+                "If the function runs uncompiled, this is a fault in the tracer, not in your code: report it, with "
+                "the recording."};
+    }
+    if (cause == Cause::recompile_limit) return {usual.phrase, "Stop the recompiles."};
+    return usual;
 }
 
-std::string_view adviceFor(Cause cause) {
-    return wordingOf(cause).advice;
+}  // namespace
+
+std::string_view phraseFor(Cause cause, const Facts& facts) {
+    return wordingOf(cause, facts).phrase;
+}
+
+std::string_view adviceFor(Cause cause, const Facts& facts) {
+    return wordingOf(cause, facts).advice;
 }
 
 }  // namespace unspool

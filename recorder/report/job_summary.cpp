@@ -21,6 +21,12 @@ void markOutliers(Job& job) {
 
 }  // namespace
 
+std::string Job::engine() const {
+    const auto& first = members.front().facts.engine;
+    return std::ranges::all_of(members, [&](const JobMember& each) { return each.facts.engine == first; }) ? first
+                                                                                                           : "mixed";
+}
+
 Job readJob(const std::vector<std::filesystem::path>& files) {
     Job job;
     std::map<std::string, std::size_t> known;

@@ -23,6 +23,9 @@ struct Job {
     std::vector<JobMember> members;
     std::vector<JobProblem> problems;     // worst first
     std::vector<std::string> unreadable;  // why, for each file that was refused
+
+    /// "mixed" if the members' engines differ.
+    std::string engine() const;
 };
 
 /// Refuses the job only if no file can be read.

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "recorder/report/phrases.h"
+
 namespace unspool {
 namespace {
 
@@ -70,11 +72,11 @@ Json toJson(const Problem& problem, const Explanation& told) {
 }
 
 Json summaryOf(const Facts& facts) {
-    return {{"engine", facts.engine},       {"torch", facts.torch},   {"python", facts.python},
-            {"complete", facts.complete},   {"steps", facts.steps},   {"graphs", facts.graphs},
-            {"compiles", facts.compiles},   {"live", facts.live},     {"ending", orNull(facts.ending)},
-            {"fault", orNull(facts.fault)}, {"missing", facts.gaps},  {"problems", Json::array()},
-            {"hazards", Json::array()},     {"folded", Json::array()}};
+    return {{"engine", facts.engine},       {"torch", facts.torch},    {"python", facts.python},
+            {"complete", facts.complete},   {"steps", facts.steps},    {"graphs", facts.graphs},
+            {"compiles", facts.compiles},   {"live", facts.live},      {"ending", orNull(facts.ending)},
+            {"fault", orNull(facts.fault)}, {"missing", facts.gaps},   {"problems", Json::array()},
+            {"hazards", Json::array()},     {"folded", Json::array()}, {"forecast", facts.forecast}};
 }
 
 Json& listFor(Json& summary, const Problem& problem) {
@@ -203,6 +205,7 @@ std::string summaryJson(const Recording& recording) {
 
 std::string summaryJson(const Job& job) {
     auto total = job.members.front().facts;
+    total.engine = job.engine();
     total.steps = total.graphs = total.compiles = 0;
     total.complete = job.unreadable.empty();
     auto members = Json::array();
@@ -274,11 +277,8 @@ std::string showJson(const Recording& recording, StepId step) {
 std::string diffJson(const Recording& before, const Recording& after, const Diff& diff) {
     const auto side = [](const Recording& recording) {
         const auto& facts = recording.facts();
-        return Json{{"engine", facts.engine},
-                    {"torch", facts.torch},
-                    {"python", facts.python},
-                    {"steps", facts.steps},
-                    {"graphs", facts.graphs}};
+        return Json{{"engine", facts.engine}, {"torch", facts.torch},   {"python", facts.python},
+                    {"steps", facts.steps},   {"graphs", facts.graphs}, {"rules", orNull(facts.rules)}};
     };
     const auto place = [](const Recording& recording, StepId step) {
         if (!given(step)) return Json();
@@ -286,14 +286,26 @@ std::string diffJson(const Recording& before, const Recording& after, const Diff
         return Json{{"step", raw(step)},    {"function", at.function}, {"file", at.line.path},
                     {"line", at.line.line}, {"opname", at.opname},     {"argument", at.instruction.argument}};
     };
-    Json json{{"same", diff.empty()}, {"a", side(before)},         {"b", side(after)},  {"gone", Json::array()},
-              {"new", Json::array()}, {"verdicts", Json::array()}, {"parting", nullptr}};
+    Json json{{"same", diff.empty()},  {"a", side(before)},    {"b", side(after)},
+              {"gone", Json::array()}, {"new", Json::array()}, {"verdicts", Json::array()},
+              {"parting", nullptr},    {"lined_up", nullptr},  {"disagreement", nullptr}};
     for (const auto& each : diff.gone) json["gone"].push_back(toJson(each, explain(before, each)));
     for (const auto& each : diff.come) json["new"].push_back(toJson(each, explain(after, each)));
     for (const auto& each : diff.verdicts)
         json["verdicts"].push_back({{"function", each.function}, {"a", each.before}, {"b", each.after}});
     if (diff.parting)
         json["parting"] = {{"a", place(before, diff.parting->before)}, {"b", place(after, diff.parting->after)}};
+    if (!diff.alignment) return dump(json);
+    json["lined_up"] = {{"count", diff.alignment->lined_up}, {"of", diff.alignment->traces}};
+    if (const auto& found = diff.alignment->disagreement) {
+        json["disagreement"] = {{"kind", word(found->kind)},
+                                {"file", found->at.path},
+                                {"line", found->at.line},
+                                {"expression", found->expression},
+                                {"a", orNull(found->before.value)},
+                                {"b", orNull(found->after.value)},
+                                {"summary", describeDisagreement(before, after, *found)}};
+    }
     return dump(json);
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "recorder/format/text.h"
+#include "recorder/report/phrases.h"
 
 namespace unspool {
 namespace {
@@ -78,7 +79,7 @@ std::string replayLine(const std::filesystem::path& path, StepId step) {
 }
 
 /// The worst problems get their whole story and the next a line each, until the page is full.
-void listProblems(Page& page, const std::vector<Problem>& problems, Detail detail,
+void listProblems(Page& page, const Facts& facts, const std::vector<Problem>& problems, Detail detail,
                   const std::function<Explanation(std::size_t)>& explain_one) {
     const std::size_t stories_until = detail == Detail::closing  ? page.height() + 1
                                       : detail == Detail::screen ? 20
@@ -108,7 +109,15 @@ void listProblems(Page& page, const std::vector<Problem>& problems, Detail detai
     if (detail != Detail::closing && !problems.empty()) page.line("");
     if (left_out > 0) page.line("{} more. `unspool summary --all` lists everything.", left_out);
     if (folded > 0 && detail == Detail::screen)
-        page.line("Folded away: {} with no need of action. --all shows them.", counted(folded, "skip"));
+        page.line("Folded away: {}. --all shows them.", describeFolded(folded, facts));
+}
+
+void sayForecast(Page& page, const Facts& facts) {
+    if (facts.forecast) page.line("This is a forecast of what Dynamo would do. `unspool record` shows what it does.");
+}
+
+std::string lastLine(const std::filesystem::path& path, bool kept) {
+    return kept ? replayLine(path, {}) : "Add -o FILE to keep the recording, and replay it with `unspool view`.";
 }
 
 std::string memberNames(const Job& job, const std::vector<std::size_t>& members) {
@@ -151,6 +160,32 @@ void showFrame(Page& page, const Recording& recording, const StatedFrame& stated
                   fmt::format("cell {}, {}", raw(each.id), describeCell(each)));
 }
 
+void showAlignment(Page& page, const Recording& before, const Recording& after, const Alignment& alignment) {
+    if (!alignment.disagreement) {
+        if (alignment.lined_up == 0) return page.line("The two have no trace of the same code on the same inputs.");
+        return page.line("The engines agree on every value, branch and operation that lines up: {} of {} by Dynamo.",
+                         alignment.lined_up, counted(alignment.traces, "trace"));
+    }
+    const auto& found = *alignment.disagreement;
+    page.line("");
+    page.paragraph(describeDisagreement(before, after, found), "", "  ");
+    for (const auto& [name, recording, side] :
+         {std::tuple("A", &before, &found.before), std::tuple("B", &after, &found.after)}) {
+        const auto at = positionAt(*recording, side->step);
+        page.line("  {}: step {}  {}  in {}: {}  ← {}", name, raw(side->step), at.line.brief(), at.function,
+                  recording->sourceAt(at.line), side->value.empty() ? "goes on here" : side->value);
+    }
+    page.line("{} {}", replayLine(before.path(), {}), shellWord(after.path().string()));
+}
+
+std::string gainOf(const Recording& before, const Recording& after, const Diff& diff) {
+    const auto blockers = [](const std::vector<Problem>& problems) {
+        return std::ranges::count_if(problems, isBlocker, &Problem::first);
+    };
+    return fmt::format("B removes {} and adds {}. It has {}, where A has {}.", counted(blockers(diff.gone), "blocker"),
+                       blockers(diff.come), counted(after.facts().graphs, "graph"), before.facts().graphs);
+}
+
 }  // namespace
 
 std::string shellWord(const std::string& text) {
@@ -175,34 +210,37 @@ std::string tallyOf(const std::vector<Problem>& problems) {
     return parts.empty() ? "no problems" : fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string nothingCompiledText() {
-    return "Nothing was compiled. The likely reasons:\n"
-           "  - no function under torch.compile was called, or the program ended first;\n"
-           "  - torch.export ran non-strict, which does not use Dynamo: pass strict=True;\n"
-           "  - TORCHDYNAMO_DISABLE is set, or the stance is force_eager;\n"
-           "  - Python ran with -I, -E or -S, or without PYTHONPATH, so unspool could not attach.\n";
+std::string nothingCompiledText(const Facts& facts) {
+    return fmt::format(
+        "Nothing was compiled. The likely reasons:\n"
+        "  - no function under torch.compile was called, or the program ended first;\n"
+        "  - torch.export ran non-strict, which {}: pass strict=True;\n"
+        "  - TORCHDYNAMO_DISABLE is set, or the stance is force_eager;\n"
+        "  - Python ran with -I, -E or -S, or without PYTHONPATH, so unspool could not attach.\n",
+        facts.byNative() ? "traces no bytecode" : "does not use Dynamo");
 }
 
-std::string summaryText(const Recording& recording, Detail detail) {
+std::string summaryText(const Recording& recording, Detail detail, const std::string& alias) {
     const auto& facts = recording.facts();
     const auto problems = problemsOf(recording);
     Page page;
-    page.line("{}: {}, {}, {}", recording.path().string(), counted(facts.steps, "step"), counted(facts.graphs, "graph"),
-              tallyOf(problems));
+    page.line("{}: {}, {}, {}{}", alias.empty() ? recording.path().string() : alias, counted(facts.steps, "step"),
+              counted(facts.graphs, "graph"), tallyOf(problems),
+              detail == Detail::closing ? " (" + facts.engine + " engine)" : "");
     if (detail != Detail::closing) {
-        page.line("{} engine, {}{}{}", facts.engine, facts.torch.empty() ? "no PyTorch" : "PyTorch " + facts.torch,
-                  facts.python.empty() ? "" : ", Python " + facts.python,
+        page.line("{}{}{}", describeEngine(facts), facts.python.empty() ? "" : ", Python " + facts.python,
                   facts.ending.empty() ? "" : ". The program " + facts.ending + ".");
     }
     for (const auto& each : caveatsOf(recording)) page.paragraph(each, "", "  ");
-    if (facts.compiles == 0 && problems.empty()) return page.text + nothingCompiledText();
-    if (facts.compiles == 0) page.line("Nothing was compiled: Dynamo turned down every frame.");
-    listProblems(page, problems, detail, [&](std::size_t index) { return explain(recording, problems[index]); });
-    page.line("{}", replayLine(recording.path(), {}));
+    if (facts.compiles == 0 && problems.empty()) return page.text + nothingCompiledText(facts);
+    sayForecast(page, facts);
+    if (facts.compiles == 0) page.line("Nothing was compiled: the tracer turned down every frame.");
+    listProblems(page, facts, problems, detail, [&](std::size_t index) { return explain(recording, problems[index]); });
+    page.line("{}", lastLine(recording.path(), alias.empty()));
     return page.text;
 }
 
-std::string summaryText(const Job& job, const std::string& place, Detail detail) {
+std::string summaryText(const Job& job, const std::string& place, Detail detail, bool kept) {
     std::vector<Problem> problems;
     problems.reserve(job.problems.size());
     for (const auto& each : job.problems) problems.push_back(each.problem);
@@ -213,13 +251,16 @@ std::string summaryText(const Job& job, const std::string& place, Detail detail)
         if (!job.members[index].facts.complete) cut_off.push_back(index);
     }
     Page page;
-    page.line("{}: {}, {}", place, counted(std::ssize(job.members), "recording"), tallyOf(problems));
+    const auto& facts = job.members.front().facts;
+    page.line("{}: {}, {} ({} engine)", place, counted(std::ssize(job.members), "recording"), tallyOf(problems),
+              job.engine());
+    sayForecast(page, facts);
     if (job.members.size() > 1)
         page.line("{}", differing.empty() ? "All have the same problems and number of graphs."
                                           : "Unlike the others: " + memberNames(job, differing));
     if (!cut_off.empty()) page.line("Cut off, or still recording: {}", memberNames(job, cut_off));
     for (const auto& each : job.unreadable) page.line("Not read: {}", each);
-    listProblems(page, problems, detail, [&](std::size_t index) {
+    listProblems(page, facts, problems, detail, [&](std::size_t index) {
         const auto& each = job.problems[index];
         auto told = each.explanation;
         told.headline = fmt::format(
@@ -227,7 +268,7 @@ std::string summaryText(const Job& job, const std::string& place, Detail detail)
             told.headline);
         return told;
     });
-    page.line("{}", replayLine(job.members[differing.empty() ? 0 : differing.front()].path, {}));
+    page.line("{}", lastLine(job.members[differing.empty() ? 0 : differing.front()].path, kept));
     return page.text;
 }
 
@@ -252,10 +293,13 @@ std::string whyText(const Recording& recording, const WhyAnswer& answer) {
                 for (const auto& rule : verdict.trail) page.line("    {}. {}", rule.position, describeRule(rule));
             }
             if (verdict.problem && !verdict.problem->first.title.empty())
-                page.line("  PyTorch: {}", verdict.problem->first.title);
+                page.line("  {}: {}", recording.facts().byDynamo() ? "PyTorch" : "The tracer",
+                          verdict.problem->first.title);
             if (given(verdict.row.step)) page.line("  {}", replayLine(recording.path(), verdict.row.step));
         }
     }
+    page.line("");
+    page.line("Traced by the {}.", describeEngine(recording.facts()));
     return page.text;
 }
 
@@ -281,19 +325,21 @@ std::string showText(const Recording& recording, StepId step) {
 std::string diffText(const Recording& before, const Recording& after, const Diff& diff) {
     constexpr std::size_t most_verdicts = 30;
     Page page;
-    if (diff.empty()) return "No differences.\n";
     for (const auto& [side, recording] : {std::pair("A", &before), std::pair("B", &after)}) {
         const auto& facts = recording->facts();
-        page.line("{}: {}  ({} engine, PyTorch {}, Python {}, {}, {})", side, recording->path().string(), facts.engine,
-                  facts.torch, facts.python, counted(facts.steps, "step"), counted(facts.graphs, "graph"));
+        page.line("{}: {}  {}, Python {}: {}, {}", side, recording->path().string(), describeEngine(facts),
+                  facts.python, counted(facts.steps, "step"), counted(facts.graphs, "graph"));
     }
+    if (diff.alignment) showAlignment(page, before, after, *diff.alignment);
+    if (diff.empty()) return page.text + "No differences.\n";
+    if (before.facts().byNative() && after.facts().byNative()) page.line("{}", gainOf(before, after, diff));
     const auto list = [&](const char* heading, const Recording& recording, const std::vector<Problem>& problems) {
         if (!problems.empty()) page.text += fmt::format("\n{}\n", heading);
         for (const auto& each : problems)
             page.paragraph(each.at.brief() + "  " + explain(recording, each).headline, "  " + labelOf(each), "    ");
     };
-    list("Problems gone in B", before, diff.gone);
-    list("Problems new in B", after, diff.come);
+    list(diff.alignment ? "Blockers only in A" : "Problems gone in B", before, diff.gone);
+    list(diff.alignment ? "Blockers only in B" : "Problems new in B", after, diff.come);
     if (!diff.verdicts.empty()) page.text += "\nVerdicts changed\n";
     const auto outcomes = [](const std::vector<std::string>& all) {
         return all.empty() ? "not seen" : fmt::format("{}", fmt::join(all, ", "));
@@ -304,7 +350,7 @@ std::string diffText(const Recording& before, const Recording& after, const Diff
     }
     if (diff.verdicts.size() > most_verdicts)
         page.line("  and {} more, which --json lists", diff.verdicts.size() - most_verdicts);
-    if (!diff.parting) return page.text;
+    if (!diff.parting || diff.alignment) return page.text;
     page.text += "\nThe traces part at\n";
     for (const auto& [side, recording, step] :
          {std::tuple("A", &before, diff.parting->before), std::tuple("B", &after, diff.parting->after)}) {

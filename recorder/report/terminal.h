@@ -7,20 +7,22 @@
 namespace unspool {
 
 enum class Detail : std::uint8_t {
-    closing,  // the few lines that `record` ends with
-    screen,   // fits one screen
-    all,      // every problem, with the tracer's own words
+    closing,   // the few lines that `record` ends with
+    screen,    // fits one screen
+    blockers,  // every problem that needs action, as `check` lists them
+    all,       // every problem, with the tracer's own words
 };
 
-std::string summaryText(const Recording& recording, Detail detail);
+/// `alias` is what to call a recording that is about to be thrown away, so that it cannot be replayed.
+std::string summaryText(const Recording& recording, Detail detail, const std::string& alias = {});
 /// `place` is the folder, or what else to call the job.
-std::string summaryText(const Job& job, const std::string& place, Detail detail);
+std::string summaryText(const Job& job, const std::string& place, Detail detail, bool kept = true);
 std::string whyText(const Recording& recording, const WhyAnswer& answer);
 std::string showText(const Recording& recording, StepId step);
 std::string diffText(const Recording& before, const Recording& after, const Diff& diff);
 
 /// Why a program may have compiled nothing.
-std::string nothingCompiledText();
+std::string nothingCompiledText(const Facts& facts);
 /// "1 error, 3 breaks", or "no problems"
 std::string tallyOf(const std::vector<Problem>& problems);
 /// Quoted for a POSIX shell if it needs to be.

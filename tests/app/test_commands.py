@@ -13,7 +13,7 @@ from harness import FIXTURE, HAS_WINDOW, assert_refused, cli
 
 def test_help_and_version():
     assert cli("--version").stdout == f"unspool {unspool.__version__}\n"
-    for command in ("record", "view", "summary", "why", "show", "export", "diff"):
+    for command in ("record", "check", "view", "summary", "why", "show", "export", "diff"):
         assert command in cli("--help").stdout
         assert f"unspool {command}" in cli(command, "--help").stdout
 

@@ -24,7 +24,7 @@ def test_the_same_program_has_an_empty_diff_even_with_its_lines_moved(record):
     moved = record("\n\n    # a comment" + PROGRAM.format("print(end='')").replace("    @compiled", "\n    @compiled"))
     assert valid("diff", unspool.diff(first, moved)).same
     done = cli("diff", first.path, moved.path)
-    assert (done.returncode, done.stdout) == (0, "No differences.\n")
+    assert done.returncode == 0 and done.stdout.endswith("No differences.\n") and "dynamo engine" in done.stdout
 
 
 def test_an_edit_shows_the_problem_that_went_the_verdict_that_changed_and_where_the_traces_part(record):

@@ -195,7 +195,6 @@ void Cursor::goToInstruction(InstructionId instruction) {
 
 void Cursor::setMyCodeOnly(bool on) {
     if (std::exchange(my_code_, on) == on) return;
-    emit myCodeChanged();
     if (given(step_)) goTo(step_);
 }
 

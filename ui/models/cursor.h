@@ -82,7 +82,6 @@ signals:
     void problemChosen();
     void variableChosen();
     void breakpointsChanged();
-    void myCodeChanged();
     void lineRequested(const unspool::SourceLine& line);
     /// `percent` is negative if unknown.
     void progressed(bool busy, int percent);

@@ -10,8 +10,9 @@ std::shared_ptr<const LoadedGraph> loadGraph(const Recording& recording, GraphId
     const auto& row = loaded->graph.row;
     loaded->outline = outlineOf(recording, loaded->graph);
     loaded->code = toPython(recording, given(row.finished) ? finishedGraph(recording, id) : loaded->graph, true);
+    int subgraphs = 0;
     for (const auto& each : graphsOf(recording, row.attempt)) {
-        const auto name = each.nested       ? "Subgraph " + std::to_string(loaded->family.size())
+        const auto name = each.nested       ? "Subgraph " + std::to_string(++subgraphs)
                           : each.number > 0 ? "Graph " + std::to_string(each.number)
                                             : "Unfinished graph";
         loaded->family.emplace_back(name, each.id);
@@ -19,8 +20,8 @@ std::shared_ptr<const LoadedGraph> loadGraph(const Recording& recording, GraphId
     return loaded;
 }
 
-GraphPicture pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open,
-                       const ShouldStop& should_stop) {
+std::shared_ptr<const GraphPicture> pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open,
+                                              const ShouldStop& should_stop) {
     constexpr std::size_t readable_boxes = 45;
     GraphPicture picture;
     picture.open = open ? *std::move(open) : initiallyOpen(loaded->outline, readable_boxes);
@@ -31,7 +32,7 @@ GraphPicture pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<
         picture.trouble = missing.what();
     }
     picture.loaded = std::move(loaded);
-    return picture;
+    return std::make_shared<const GraphPicture>(std::move(picture));
 }
 
 }  // namespace unspool::ui

@@ -14,7 +14,7 @@ struct LoadedGraph {
     Graph graph;
     Outline outline;
     PythonFile code;
-    std::vector<std::pair<std::string, GraphId>> family;  // the attempt's own graph, then its subgraphs
+    std::vector<std::pair<std::string, GraphId>> family;  // the attempt's graphs and subgraphs
 };
 
 struct GraphPicture {
@@ -27,7 +27,7 @@ struct GraphPicture {
 
 std::shared_ptr<const LoadedGraph> loadGraph(const Recording& recording, GraphId id);
 /// With no `open`, as much is opened as stays readable.
-GraphPicture pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open,
-                       const ShouldStop& should_stop);
+std::shared_ptr<const GraphPicture> pictureOf(std::shared_ptr<const LoadedGraph> loaded, std::optional<OpenGroups> open,
+                                              const ShouldStop& should_stop);
 
 }  // namespace unspool::ui

@@ -1,7 +1,7 @@
 #include "ui/models/list_rows.h"
 
 #include "recorder/report/causes.h"
-#include "recorder/report/explanation.h"
+#include "recorder/report/phrases.h"
 #include "ui/models/strings.h"
 
 namespace unspool::ui {
@@ -14,8 +14,8 @@ Row problemRow(Cursor& cursor, std::size_t index, bool in_one_file) {
     if (first.kind != ProblemKind::recompile) cause.replace('_', ' ');
     Row row{{shown(problem.function.name) + ": " + cause + (first.count > 1 ? QString(" ×%1").arg(first.count) : ""),
              in_one_file ? QString("line %1").arg(problem.at.line) : shown(problem.at.brief())}};
-    row.tooltip = shown(problem.function.qualname) + ": " + shown(phraseFor(first.cause)) + '\n' +
-                  shown(problem.at.path) + ':' + QString::number(problem.at.line);
+    row.tooltip = shown(problem.function.qualname) + ": " + shown(phraseFor(first.cause, cursor.recording().facts())) +
+                  '\n' + shown(problem.at.path) + ':' + QString::number(problem.at.line);
     row.mark = markOf(first.kind);
     if (&problem == cursor.problem()) row.emphasis = Emphasis::strong;
     row.choose = [&cursor, index] { cursor.chooseProblem(index); };
@@ -39,7 +39,7 @@ Rows problemRows(Cursor& cursor) {
                (first.folded || problems[end].first.kind == first.kind))
             ++end;
         const auto count = static_cast<std::int64_t>(end - start);
-        rows.push_back({.cells = {shown(first.folded ? counted(count, "skip") + " with no need of action"
+        rows.push_back({.cells = {shown(first.folded ? describeFolded(count, cursor.recording().facts())
                                                      : counted(count, word(first.kind)))},
                         .emphasis = Emphasis::heading,
                         .open = !first.folded,

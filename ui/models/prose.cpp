@@ -1,5 +1,6 @@
 #include "ui/models/prose.h"
 
+#include "recorder/report/phrases.h"
 #include "recorder/report/terminal.h"
 #include "ui/models/strings.h"
 
@@ -46,7 +47,7 @@ QString bannerHtml(const Cursor& cursor) {
                                       "<img src='mark:" + shown(word(problem->first.kind)) + "'> ");
     }
     if (facts.compiles == 0)
-        return html + "<p style='white-space:pre-wrap'>" + escaped(trimmed(nothingCompiledText())) + "</p>";
+        return html + "<p style='white-space:pre-wrap'>" + escaped(trimmed(nothingCompiledText(facts))) + "</p>";
     return html + "<p><b>No problems" + (facts.complete ? "" : " so far") + ".</b> " +
            escaped(counted(facts.graphs, "graph")) + " reached the backend, from " +
            escaped(counted(facts.steps, "step")) + ".</p>";

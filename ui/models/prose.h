@@ -13,7 +13,7 @@ QString bannerHtml(const Cursor& cursor);
 /// Each verdict, with its rule trail.
 QString matchHtml(const Recording& recording, const Match& match);
 QString answerHtml(const Recording& recording, const WhyAnswer& answer);
-/// PyTorch's own message, and the tracer's traceback.
+/// The tracer's own message and traceback.
 QString messageHtml(const Problem& problem);
 
 /// Follows a link in any of these.

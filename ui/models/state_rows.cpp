@@ -1,7 +1,7 @@
 #include "ui/models/state_rows.h"
 
 #include "recorder/replay/provenance.h"
-#include "recorder/report/explanation.h"
+#include "recorder/report/phrases.h"
 #include "ui/models/strings.h"
 
 namespace unspool::ui {

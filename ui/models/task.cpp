@@ -27,30 +27,34 @@ void Task::stop() {
 }
 
 void Task::start(Work work) {
+    const auto& open = cursor_.recording();
+    compute([work = std::move(work), path = open.path(), token = open.facts().token](const auto& should_stop) {
+        Recording recording(path);
+        if (recording.facts().token != token) throw Error("The file has been recorded anew. Reload it.");
+        recording.stopWhen(should_stop);
+        return work(recording, should_stop);
+    });
+}
+
+void Task::compute(Computation computation) {
     cursor_.countTask(1);
     stop();
     stopped_ = std::make_shared<std::atomic<bool>>(false);
-    const auto& open = cursor_.recording();
-    QThreadPool::globalInstance()->start(
-        [this, stopped = stopped_, work = std::move(work), path = open.path(), token = open.facts().token] {
-            const auto should_stop = [stopped] { return stopped->load(); };
-            std::function<void()> deliver;
-            try {
-                Recording recording(path);
-                if (recording.facts().token != token) throw Error("The file has been recorded anew. Reload it.");
-                recording.stopWhen(should_stop);
-                deliver = work(recording, should_stop);
-            } catch (const std::exception& error) {
-                deliver = [this, message = shown(error.what())] { failed_(message); };
-            }
-            // `stopped` is set before this task is destroyed, on the thread that reads it here.
-            QMetaObject::invokeMethod(QCoreApplication::instance(), [this, stopped, deliver] {
-                if (*stopped) return;
-                stopped_.reset();
-                cursor_.guarded(deliver);
-                cursor_.countTask(-1);
-            });
+    QThreadPool::globalInstance()->start([this, stopped = stopped_, computation = std::move(computation)] {
+        std::function<void()> deliver;
+        try {
+            deliver = computation([stopped] { return stopped->load(); });
+        } catch (const std::exception& error) {
+            deliver = [this, message = shown(error.what())] { failed_(message); };
+        }
+        // `stopped` is set before this task is destroyed, on the thread that reads it here.
+        QMetaObject::invokeMethod(QCoreApplication::instance(), [this, stopped, deliver] {
+            if (*stopped) return;
+            stopped_.reset();
+            cursor_.guarded(deliver);
+            cursor_.countTask(-1);
         });
+    });
 }
 
 }  // namespace unspool::ui

@@ -14,6 +14,8 @@ class Task : public QObject {
 public:
     /// Runs on the worker, so it must not touch a widget. What it returns runs on the window's thread.
     using Work = std::function<std::function<void()>(const Recording&, const std::function<bool()>& should_stop)>;
+    /// The same, for work that has already read all that it needs.
+    using Computation = std::function<std::function<void()>(const std::function<bool()>& should_stop)>;
 
     /// `failed` hears of an error, or of the user cancelling.
     Task(Cursor& cursor, std::function<void(const QString&)> failed);
@@ -22,6 +24,7 @@ public:
     ~Task() override;
 
     void start(Work work);
+    void compute(Computation computation);
     void stop();
 
 private:

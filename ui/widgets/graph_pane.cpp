@@ -79,8 +79,15 @@ GraphPane::GraphPane(Cursor& cursor)
 }
 
 void GraphPane::follow() {
-    if (std::exchange(attempt_, cursor_.attempt().id) == cursor_.attempt().id) return showStep();
-    if (given(cursor_.attempt().graph)) load(cursor_.attempt().graph);
+    if (!given(cursor_.step())) return;
+    const auto graph = graphAt(cursor_.recording(), cursor_.step());
+    if (std::exchange(followed_, graph) == graph && given(graph)) return showStep();
+    if (given(graph)) return load(graph);
+    task_.stop();
+    view_->setMessage("This trace made no graph.");
+    chooser_->clear();
+    picture_.reset();
+    graph_ = {};
 }
 
 void GraphPane::load(GraphId graph) {
@@ -95,8 +102,7 @@ void GraphPane::load(GraphId graph) {
 }
 
 void GraphPane::layOut(OpenGroups open, std::size_t around) {
-    task_.start([this, loaded = picture_->loaded, open = std::move(open), around](const Recording&,
-                                                                                  const ShouldStop& should_stop) {
+    task_.compute([this, loaded = picture_->loaded, open = std::move(open), around](const ShouldStop& should_stop) {
         return [this, around, picture = pictureOf(loaded, open, should_stop)] {
             present(picture);
             view_->point(around);
@@ -104,17 +110,17 @@ void GraphPane::layOut(OpenGroups open, std::size_t around) {
     });
 }
 
-void GraphPane::present(GraphPicture picture) {
+void GraphPane::present(std::shared_ptr<const GraphPicture> picture) {
     const bool is_new = !picture_;
     view_->setMessage({});
-    picture_ = std::make_unique<GraphPicture>(std::move(picture));
+    picture_ = std::move(picture);
     chooser_->clear();
     for (const auto& [name, id] : picture_->loaded->family) {
         chooser_->addItem(shown(name), static_cast<qlonglong>(raw(id)));
         if (id == graph_) chooser_->setCurrentIndex(chooser_->count() - 1);
     }
     if (picture_->loaded->graph.nodes.empty()) {
-        view_->setMessage("This attempt made no graph node.");
+        view_->setMessage("This graph has no node.");
     } else if (!picture_->trouble.empty()) {
         view_->setMessage("The Code tab shows this graph, but " + shown(picture_->trouble));
     } else {
@@ -130,16 +136,16 @@ void GraphPane::showStep() {
     // The last instruction is the one that finishes the graph, and no later step could show what it adds.
     const auto& graph = picture_->loaded->graph;
     const auto at = cursor_.step() == graph.row.finished ? cursor_.step() + 1 : cursor_.step();
-    view_->showStep(at);
-    std::optional<NodeId> newest;
-    for (const auto& node : graph.nodes) {
-        if (node.existsAt(at)) newest = node.id;
+    std::vector<std::size_t> made;
+    for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+        if (graph.nodes[index].existsAt(at)) made.push_back(index);
     }
-    showCode(newest);
+    view_->showMade(made);
+    showCode(made.empty() ? std::nullopt : std::optional(graph.nodes[made.back()].id));
 }
 
 void GraphPane::showCode(const std::optional<NodeId>& current) {
-    if (tabs_->currentWidget() != code_) return;
+    if (!picture_ || tabs_->currentWidget() != code_) return;
     const auto& code = picture_->loaded->code;
     if (std::exchange(code_of_, picture_->loaded.get()) != picture_->loaded.get()) {
         const QPointer<QTextDocument> before = code_->document()->parent() == this ? code_->document() : nullptr;
@@ -156,7 +162,7 @@ void GraphPane::showCode(const std::optional<NodeId>& current) {
 void GraphPane::goToNode(std::size_t index) {
     const auto node = picture_->loaded->graph.nodes.at(index);
     if (given(subgraphOf(node))) return load(subgraphOf(node));
-    if (!given(node.step)) return void(emit cursor_.noticed("PyTorch added this node outside any step."));
+    if (!given(node.step)) return void(emit cursor_.noticed("This node was added outside any step."));
     cursor_.goTo(node.step);
     view_->point(index);
     showCode(node.id);
@@ -167,7 +173,7 @@ void GraphPane::reveal(NodeId id) {
         const auto home = cursor_.recording().get<NodeRow>(id).graph;
         if (!picture_ || home != graph_) {
             wanted_ = id;
-            attempt_ = cursor_.attempt().id;
+            followed_ = graphAt(cursor_.recording(), cursor_.step());
             if (home != graph_) load(home);
             return;
         }

@@ -26,7 +26,7 @@ private:
     void follow();
     void load(GraphId graph);
     void layOut(OpenGroups open, std::size_t around);
-    void present(GraphPicture picture);
+    void present(std::shared_ptr<const GraphPicture> picture);
     void showStep();
     void showCode(const std::optional<NodeId>& current);
     void goToNode(std::size_t node);
@@ -39,9 +39,9 @@ private:
     GraphView* view_;
     CodeView* code_;
     Task task_;
-    AttemptId attempt_{};
+    GraphId followed_{};  // the one at the cursor; the user may have chosen to see another
     GraphId graph_{};
-    std::unique_ptr<GraphPicture> picture_;
+    std::shared_ptr<const GraphPicture> picture_;
     const LoadedGraph* code_of_ = nullptr;
     NodeId wanted_{};  // to point at once it is drawn
     std::size_t found_ = 0;

@@ -111,19 +111,13 @@ void GraphView::setPicture(const GraphPicture& picture) {
     scene_.setSceneRect(whole.adjusted(-12, -12, 12, 12));
 }
 
-void GraphView::showStep(StepId step) {
+void GraphView::showMade(const std::vector<std::size_t>& nodes) {
     if (picture_ == nullptr) return;
-    const auto& nodes = picture_->loaded->graph.nodes;
     std::vector<bool> exists(boxes_.size());
-    std::optional<std::size_t> newest;
-    for (std::size_t index = 0; index < nodes.size(); ++index) {
-        if (!nodes[index].existsAt(step)) continue;
-        exists.at(picture_->drawing.box_of[index]) = true;
-        newest = index;
-    }
+    for (const auto node : nodes) exists.at(picture_->drawing.box_of.at(node)) = true;
     for (std::size_t index = 0; index < boxes_.size(); ++index) boxes_[index]->setOpacity(exists[index] ? 1 : faded);
     if (ringed_ != nullptr) ringed_->ringed = false;
-    if (newest) point(*newest);
+    if (!nodes.empty()) point(nodes.back());
     viewport()->update();
 }
 

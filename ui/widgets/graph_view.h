@@ -19,8 +19,8 @@ public:
     /// `picture` must outlive its showing.
     void setPicture(const GraphPicture& picture);
     void setMessage(const QString& message);
-    /// Fades what does not exist at the step, and rings the newest node.
-    void showStep(StepId step);
+    /// Fades all but these nodes, and rings the last of them.
+    void showMade(const std::vector<std::size_t>& nodes);
     /// Rings a node, or the closed group that holds it, and scrolls to it.
     void point(std::size_t node);
     void zoom(double factor);

@@ -12,6 +12,7 @@
 #include <QVBoxLayout>
 
 #include "recorder/replay/job.h"
+#include "recorder/report/phrases.h"
 #include "recorder/report/terminal.h"
 #include "ui/models/strings.h"
 #include "ui/widgets/actions.h"
@@ -214,8 +215,8 @@ void MainWindow::compare(const QString& before, const QString& after) {
     auto* sides = new QSplitter;
     for (auto* each : workspaces_) {
         const auto& recording = each->cursor().recording();
-        sides->addWidget(titled(shown((each == workspaces_[0] ? "A:  " : "B:  ") + recording.path().string() +
-                                      "   PyTorch " + recording.facts().torch),
+        sides->addWidget(titled(shown((each == workspaces_[0] ? "A:  " : "B:  ") + recording.path().string() + "   " +
+                                      describeEngine(recording.facts())),
                                 each));
     }
     sides->setSizes({1000, 1000});
@@ -264,8 +265,7 @@ void MainWindow::showPosition() {
                                                  .arg(facts.steps)
                                                  .arg(cursor.attempt().number)
                                            : "";
-    position_->setText(step +
-                       shown(facts.engine + " engine" + (facts.torch.empty() ? "" : ", PyTorch " + facts.torch)) + ' ');
+    position_->setText(step + shown(describeEngine(facts)) + ' ');
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {

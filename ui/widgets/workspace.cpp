@@ -61,8 +61,8 @@ TreePane* guardsPane(Cursor& cursor) {
 }
 
 ProseView* messagePane(Cursor& cursor) {
-    auto* pane =
-        new ProseView(cursor, "Message", "PyTorch's own message for the chosen problem appears here, if it gave one.");
+    auto* pane = new ProseView(cursor, "Message",
+                               "The tracer's own message for the chosen problem appears here, if it gave one.");
     const auto refresh = [pane, &cursor] {
         pane->showHtml(cursor.problem() == nullptr ? "" : messageHtml(*cursor.problem()));
     };

@@ -37,6 +37,7 @@ class Summary(Answer):
     torch: str
     python: str
     complete: bool
+    forecast: bool
     steps: int
     graphs: int
     problems: list[Problem]
@@ -98,6 +99,7 @@ class Diff(Answer):
     new: list[Problem]
     verdicts: list[Answer]
     parting: Answer | None
+    disagreement: Answer | None
 
 
 _Kind = TypeVar("_Kind", bound=Answer)

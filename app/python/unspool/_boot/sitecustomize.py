@@ -1,4 +1,4 @@
-"""Attaches the recorder when this process imports Dynamo, and leaves no other mark on it."""
+"""Attaches the recorder once this process has imported what its engine needs, and leaves no other mark on it."""
 
 import atexit
 import os
@@ -6,30 +6,63 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+
     from unspool._boot.unspool_import_watch import ImportWatch
     from unspool._native import Recorder
 else:
     from unspool_import_watch import ImportWatch
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = os.path.dirname(_HERE)
+_FORECAST = os.environ.get("UNSPOOL_FORECAST", "")
 _recorders: "list[Recorder]" = []
 
 
-def _attach(output: str, roster: str) -> None:
-    """Loads the extension that `record` came with. This Python may have another unspool, or none."""
+def _load(name: str, folder: str, listed: bool) -> "ModuleType":
+    """Loads a part of the unspool that started the program. This Python may have another unspool, or none."""
     from importlib.machinery import PathFinder
     from importlib.util import module_from_spec
 
-    try:
-        spec = PathFinder.find_spec("unspool._native", [os.path.dirname(_HERE)])
-        if spec is None or spec.loader is None:
-            raise ImportError("it was built for another Python; install it there, and run that one's unspool")
-        native = module_from_spec(spec)
-        spec.loader.exec_module(native)
-        _recorders.append(native.Recorder(output, roster, sys.version.split()[0]))
-        _recorders[-1].attach(str(sys.modules["torch"].__version__))
-    except Exception as error:
-        print(f"unspool: cannot record {sys.executable}: {error}", file=sys.stderr)
+    spec = PathFinder.find_spec(name, [folder])
+    if spec is None or spec.loader is None:
+        raise ImportError("it was built for another Python; install it there, and run that one's unspool")
+    module = module_from_spec(spec)
+    if listed:
+        sys.modules[name] = module
+    spec.loader.exec_module(module)
+    return module
+
+
+def _watch_dynamo(output: str, roster: str) -> None:
+    native = _load("unspool._native", _PACKAGE, listed=False)
+    _recorders.append(native.Recorder(output, roster, sys.version.split()[0]))
+    _recorders[-1].attach(str(sys.modules["torch"].__version__))
+
+
+def _take_over(output: str, roster: str) -> None:
+    if sys.version_info < (3, 11):
+        raise ImportError("the native engine needs Python 3.11 or newer")
+    if "unspool" not in sys.modules:
+        _load("unspool", os.path.dirname(_PACKAGE), listed=True)
+    from unspool._native import Recorder
+    from unspool._tracer.takeover import take_over
+
+    _recorders.append(Recorder(output, roster, sys.version.split()[0]))
+    take_over(_recorders[-1], _FORECAST)
+
+
+def _attach_after(module: str, attach: "Callable[[str, str], None]") -> None:
+    destination = os.environ["UNSPOOL_OUTPUT"], os.environ.get("UNSPOOL_ROSTER", "")
+
+    def attach_or_say() -> None:
+        try:
+            attach(*destination)
+        except Exception as error:
+            print(f"unspool: cannot record {sys.executable}: {error}", file=sys.stderr)
+
+    ImportWatch(module, attach_or_say)
 
 
 def _close() -> None:
@@ -51,7 +84,9 @@ def _run_hidden_sitecustomize() -> None:
 
 sys.path[:] = [entry for entry in sys.path if entry != _HERE]
 if "UNSPOOL_OUTPUT" in os.environ:
-    _destination = os.environ["UNSPOOL_OUTPUT"], os.environ.get("UNSPOOL_ROSTER", "")
-    ImportWatch("torch._dynamo", lambda: _attach(*_destination))
+    if os.environ.get("UNSPOOL_ENGINE") == "native":
+        _attach_after("torch", _take_over)
+    else:
+        _attach_after("torch._dynamo", _watch_dynamo)
     atexit.register(_close)  # registered first, so it runs after the program's own
 _run_hidden_sitecustomize()

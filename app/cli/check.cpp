@@ -1,0 +1,80 @@
+#include "app/cli/check.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "app/cli/launch.h"
+#include "app/cli/read.h"
+#include "recorder/format/log.h"
+#include "recorder/format/text.h"
+#include "recorder/report/json.h"
+#include "recorder/report/terminal.h"
+
+namespace unspool::cli {
+namespace {
+
+/// As the items of a JSON list. A module's name needs no escapes.
+std::string moduleList(const std::vector<std::string>& modules) {
+    const auto fits = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter > 127;
+    };
+    std::vector<std::string> quoted;
+    for (const auto& name : modules) {
+        if (name.empty() || name.starts_with('.') || name.ends_with('.') || name.ends_with(".py") ||
+            contains(name, "..") || !std::ranges::all_of(name, fits))
+            throw Error(fmt::format("'{}' is not a module's name: give it as you would import it", name));
+        quoted.push_back('"' + name + '"');
+    }
+    return fmt::format("{}", fmt::join(quoted, ","));
+}
+
+std::string forecastOf(const CheckOptions& options) {
+    for (const auto& name : options.inlined) {
+        if (std::ranges::count(options.skipped, name) > 0)
+            throw Error(fmt::format("'{}' is given to both --inline and --skip", name));
+    }
+    return fmt::format(R"({{"inline":[{}],"skip":[{}],"dry_run":{},"calls":{}}})", moduleList(options.inlined),
+                       moduleList(options.skipped), options.dry_run, options.calls);
+}
+
+/// Prints the summary, and says whether it has a problem that needs action.
+bool report(const CheckOptions& options, const Launched& ended) {
+    const auto needs_action = [](const Problem& each) { return !each.first.folded && !isHarmless(each.first); };
+    const bool kept = !options.output.empty();
+    const auto& name = options.program[options.program[0] == "-m" || options.program[0] == "--" ? 1 : 0];
+    if (ended.files.size() > 1) {
+        const auto job = readJob(ended.files);
+        print(options.json ? summaryJson(job) : summaryText(job, kept ? options.output : name, Detail::blockers, kept));
+        return std::ranges::any_of(job.problems, needs_action, &JobProblem::problem);
+    }
+    if (ended.files.empty()) throw Error("nothing was compiled, so there is nothing to check");
+    const Recording recording(ended.files.front());
+    print(options.json ? summaryJson(recording) : summaryText(recording, Detail::blockers, kept ? "" : name));
+    if (options.json && recording.facts().compiles == 0) tellUser("nothing was compiled, so nothing was checked");
+    return std::ranges::any_of(problemsOf(recording), needs_action);
+}
+
+}  // namespace
+
+int check(const CheckOptions& options, const Installation& installation) {
+    Ending ending;
+    bool found = false;
+    {
+        const TemporaryFolder scratch;
+        const auto output = options.output.empty() ? (scratch.path() / "check.unspool").string() : options.output;
+        const auto ended = launch({"check", options.program, output, "native", forecastOf(options)}, installation);
+        if (!ended.failure.empty()) throw Error(ended.failure);
+        ending = ended.ending;
+        found = report(options, ended);
+    }
+    if (!ending.failed()) return found ? 1 : 0;
+    tellUser(
+        fmt::format("the program {}, so what it would have compiled after that was not checked", ending.described()));
+    if (ending.signal == SIGINT) return ending.imitate();
+    return found ? 1 : 2;
+}
+
+}  // namespace unspool::cli

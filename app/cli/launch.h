@@ -1,0 +1,41 @@
+// Runs a program with an engine attached, outlives it, and seals what it wrote.
+#pragma once
+
+#include "app/cli/child.h"
+#include "app/cli/command_line.h"
+#include "recorder/format/rows.h"
+
+namespace unspool::cli {
+
+class TemporaryFolder {
+public:
+    TemporaryFolder();
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    ~TemporaryFolder();
+    const std::filesystem::path& path() const { return path_; }
+
+private:
+    std::filesystem::path path_;
+};
+
+struct Launch {
+    std::string command;               // ours, for messages
+    std::vector<std::string> program;  // a script, `-m` and a module, or `--` and a command; then its arguments
+    std::string output, engine;
+    /// For a forecast: how to trace, as the JSON that unspool/_tracer/takeover.py reads. The program's standard
+    /// output then goes to standard error.
+    std::string forecast;
+};
+
+struct Launched {
+    Ending ending;
+    bool to_folder = false;
+    std::vector<std::filesystem::path> files;  // none only if nothing was traced into a folder
+    std::string failure;                       // why the files could not be gathered
+};
+
+/// Throws only before the program has started.
+Launched launch(const Launch& wanted, const Installation& installation);
+
+}  // namespace unspool::cli

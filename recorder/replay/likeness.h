@@ -1,0 +1,17 @@
+// Whether two engines' descriptions of a value can be of the same value.
+#pragma once
+
+#include "recorder/replay/values.h"
+
+namespace unspool {
+
+struct Sighting {
+    const Recording& recording;
+    Value value;
+    StepId at{};
+};
+
+/// True only where both sides know enough: a symbol, or an object that is known by its class alone, fits anything.
+bool contradict(const Sighting& left, const Sighting& right);
+
+}  // namespace unspool

@@ -1,0 +1,131 @@
+// The explanation of a verdict, and of there being none.
+#include <fmt/format.h>
+
+#include "recorder/report/causes.h"
+#include "recorder/report/phrases.h"
+#include "recorder/report/story.h"
+
+namespace unspool {
+namespace {
+
+std::string placeOf(Place place) {
+    switch (place) {
+        case Place::frame_entry: return "as its frame was entered";
+        case Place::inlined_call: return "as the call was to be inlined";
+        case Place::wrapped: return "when the function value was wrapped";
+        case Place::call: break;
+    }
+    return "at the call";
+}
+
+/// What became of a call that was no problem. The caller's name follows.
+std::string_view treatmentOf(const VerdictRow& row) {
+    switch (row.cause) {
+        case Cause::modelled: return "was worked out by the tracer itself, in";
+        case Cause::allow_in_graph: return "is marked allow_in_graph, and became one node in";
+        case Cause::nonstrict_trace: return "is marked nonstrict_trace, and became one node in";
+        case Cause::constant_result:
+            return "is marked assume_constant_result: it was called while tracing, and its result is a constant in";
+        case Cause::reordered: return "is listed in reorderable_logging_functions, so it runs after the graph of";
+        case Cause::collective: return "was rewritten to its functional form, in";
+        case Cause::triton_kernel: return "is a Triton kernel, and its launch became a node in";
+        case Cause::config_patch: return "changed the tracer's settings for its scope, in";
+        case Cause::polyfill: return "has a stand-in written in Python, which was traced in its place in";
+        case Cause::dont_skip_tracing: return "would be skipped, but dont_skip_tracing had it inlined into";
+        default: return row.outcome == Outcome::in_graph ? "became a graph node in" : "was inlined into";
+    }
+}
+
+void tellCall(const Recording& recording, Story& story, const Verdict& verdict) {
+    const auto& row = verdict.row;
+    const auto& name = verdict.function.qualname;
+    const auto times = row.count > 1 ? ", " + counted(row.count, "time") : "";
+    auto& told = story.told;
+    if (row.outcome == Outcome::inlined || row.outcome == Outcome::in_graph) {
+        told.headline = fmt::format("{} {} {}{}.", name, treatmentOf(row), verdict.caller.name, times);
+        return story.cite(verdict.at, "calls it", row.step);
+    }
+    const auto reason = verdict.problem && row.outcome == Outcome::failed
+                            ? culprit(recording, verdict.problem->first, row.cause)
+                            : because(recording, row.cause);
+    told.headline =
+        row.cause == Cause::c_function && row.outcome == Outcome::skipped
+            ? fmt::format("{} is a built-in with no Python code, so it cannot be traced{}.", name, times)
+            : fmt::format("{} could not be inlined into {}, {}{}.", name, verdict.caller.name, reason, times);
+    story.citeStep(row.step, row.outcome == Outcome::failed ? "stops the tracer" : "calls it");
+    story.citeRefusal(verdict);
+    told.advice = adviceFor(row.cause, recording.facts());
+    if (!verdict.problem) return;
+    const auto kind = verdict.problem->first.kind;
+    const auto root = framesAt(recording, row.step).back();
+    story.cite(root.line,
+               kind == ProblemKind::error  ? "so compiling " + root.function + " fails"
+               : kind == ProblemKind::skip ? "so " + root.function + " is skipped"
+                                           : "so the graph of " + root.function + " ends here",
+               root.step.id);
+    const auto second_life = recording.database().first<VerdictRow>(
+        "SELECT * FROM verdict WHERE code = ? AND place = 'frame_entry' AND id > ? AND count > 0", row.code, row.id);
+    if (second_life && kind != ProblemKind::error) {
+        told.notes.push_back(fmt::format("Python then called it, and it was offered as a frame of its own: {}.",
+                                         word(second_life->outcome)));
+    }
+}
+
+}  // namespace
+
+Explanation explain(const Recording& recording, const Verdict& verdict) {
+    const auto& row = verdict.row;
+    Story story(recording);
+    auto& told = story.told;
+    told.step = row.step;
+    const auto name = verdict.resumed_at == 0
+                          ? verdict.function.name
+                          : fmt::format("The rest of {}, from line {},", verdict.function.name, verdict.resumed_at);
+    if (row.place != Place::frame_entry) {
+        tellCall(recording, story, verdict);
+    } else if (row.cause == Cause::graph_break && (recording.facts().byNative() || !verdict.problem)) {
+        if (verdict.problem) told = explain(recording, *verdict.problem);
+        told.headline = fmt::format("{} has a graph break, and was traced on past it.{}{}", name,
+                                    verdict.problem ? " " : "", told.headline);
+    } else if (verdict.problem) {
+        told = explain(recording, *verdict.problem);
+        if (row.cause == Cause::graph_break && given(row.step)) {
+            told.headline = fmt::format("{} is compiled up to line {}, and resumed after it. {}", name,
+                                        framesAt(recording, row.step).back().line.line, told.headline);
+        }
+    } else {
+        told.headline =
+            fmt::format("{} was compiled whole{}.", name, row.count > 1 ? ", " + counted(row.count, "time") : "");
+        for (const auto& each : specialisationsOf(recording, row.compile)) story.citeProvenance(each);
+    }
+    if (row.place == Place::frame_entry && row.count > 1) {
+        for (const auto& each : problemsOf(recording)) {
+            if (each.first.kind == ProblemKind::recompile && each.first.code == row.code)
+                told.notes.push_back(explain(recording, each).headline);
+        }
+    }
+    if (const auto* rule = verdict.rule(); rule != nullptr && (rule->list != "default" || row.cause == Cause::rule)) {
+        told.notes.push_back(
+            fmt::format("The rules were asked {}. {}", placeOf(row.place),
+                        !verdict.dependsOnCaller()        ? "Whether its caller is inlined makes no difference."
+                        : row.place == Place::frame_entry ? "Under an inlined caller it would have been inlined."
+                                                          : "It is inlined only because its caller is being traced."));
+    }
+    return std::move(told);
+}
+
+Explanation explainUnseen(const Recording& recording, const Match& match) {
+    Story story(recording);
+    story.told.headline = match.qualname + " was never offered to the tracer.";
+    story.cite(match.defined, "defines it");
+    for (const auto& each : match.shadowed_by) {
+        story.cite(recording.line(each.function.file, each.function.line),
+                   "mentions it, and nothing that runs under " + each.function.name + " is offered", each.row.step);
+    }
+    story.told.notes.emplace_back(
+        "It was not called, or only outside torch.compile, under a recursive disable or skip, or under an eager "
+        "stance.");
+    return std::move(story.told);
+}
+
+}  // namespace unspool

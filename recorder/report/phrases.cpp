@@ -1,0 +1,108 @@
+#include "recorder/report/phrases.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "recorder/replay/provenance.h"
+
+namespace unspool {
+namespace {
+
+std::string nounFor(FunctionKind kind) {
+    switch (kind) {
+        case FunctionKind::method:
+        case FunctionKind::partial:
+        case FunctionKind::wrapper:
+        case FunctionKind::collective:
+        case FunctionKind::polyfill: return std::string(word(kind));
+        case FunctionKind::context_manager: return "context manager";
+        case FunctionKind::in_graph: return "function kept as one node";
+        case FunctionKind::constant_result: return "function with a constant result";
+        case FunctionKind::reordered: return "function run after the graph";
+        case FunctionKind::triton_kernel: return "Triton kernel";
+        case FunctionKind::config_patch: return "config patch";
+        default: return std::string(word(kind)) + " function";
+    }
+}
+
+}  // namespace
+
+std::string counted(std::int64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string describeRule(const RuleRow& rule) {
+    const auto entry = rule.entry.empty() ? "" : " " + rule.entry;
+    switch (rule.result) {
+        case RuleResult::no_match: return rule.list + ": no match";
+        case RuleResult::not_applicable:
+            return fmt::format("{}: only for inlined calls{}", rule.list,
+                               entry.empty() ? "" : ", where" + entry + " would match");
+        case RuleResult::matched: break;
+    }
+    return fmt::format("{}: matched{} → {}", rule.list, entry,
+                       rule.effect == RuleEffect::in_graph ? "one graph node" : word(rule.effect));
+}
+
+std::string describeCell(const Cell& cell) {
+    std::string out = cell.origin == "existing" ? "existed before the trace"
+                      : cell.origin != "new"    ? "the tracer holds only its contents"
+                                                : "made by " + (cell.owner.empty() ? "the trace" : cell.owner);
+    if (cell.sharers.size() > 1) out += fmt::format("; shared by {}", fmt::join(cell.sharers, ", "));
+    return out;
+}
+
+std::string describeKind(const Value& value) {
+    if (value.kind == ValueKind::lazy) return "lazy: not read yet";
+    return value.function == FunctionKind::none ? value.tracker : nounFor(value.function) + " · " + value.tracker;
+}
+
+std::string describeEngine(const Facts& facts) {
+    auto out = facts.engine == "mixed" ? "dynamo and native engines" : facts.engine + " engine";
+    if (facts.forecast) {
+        out += fmt::format(" (a forecast{}{}{})", facts.rules.empty() ? "" : ", with ", facts.rules,
+                           facts.dry_run ? ", on fake tensors" : "");
+    }
+    return out + (facts.torch.empty() ? ", no PyTorch" : ", PyTorch " + facts.torch);
+}
+
+std::string describeDisagreement(const Recording& before, const Recording& after, const Disagreement& found) {
+    const auto& first = before.facts().engine;
+    const auto& second = after.facts().engine;
+    if (found.kind == DisagreementKind::branch) {
+        return fmt::format("The engines first disagree on a branch, after {}: {} goes on at {}, and {} at {}.",
+                           found.at.brief(), first, before.lineOf(found.before.step).brief(), second,
+                           after.lineOf(found.after.step).brief());
+    }
+    return fmt::format("The engines first disagree on {}, at {}: {} gives {} under {}, and {} under {}.",
+                       found.kind == DisagreementKind::value ? "a value" : "an operation", found.at.brief(),
+                       found.expression, found.before.value, first, found.after.value, second);
+}
+
+std::string describeFolded(std::int64_t count, const Facts& facts) {
+    return counted(count, facts.forecast ? "remark" : "skip") + " with no need of action";
+}
+
+std::vector<std::string> caveatsOf(const Recording& recording) {
+    const auto& facts = recording.facts();
+    std::vector<std::string> caveats;
+    if (facts.live) {
+        caveats.emplace_back("It is still being recorded.");
+    } else if (!facts.fault.empty()) {
+        caveats.push_back("Recording stopped early: " + facts.fault + ".");
+    } else if (!facts.complete) {
+        caveats.emplace_back("The trace was cut off.");
+    }
+    if (!facts.complete && facts.steps > 0) {
+        const auto last = usersLineAt(recording, recording.lastStep());
+        caveats.back() +=
+            fmt::format(" The last step begun is {}, at {}: {}", facts.steps, last.brief(), recording.sourceAt(last));
+    }
+    if (!facts.calls.empty()) caveats.push_back("The program was ended early, by --calls " + facts.calls + ".");
+    if (!facts.gaps.empty())
+        caveats.push_back(
+            fmt::format("This PyTorch has no hook for these, so they are missing: {}.", fmt::join(facts.gaps, "; ")));
+    return caveats;
+}
+
+}  // namespace unspool

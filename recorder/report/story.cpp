@@ -1,0 +1,81 @@
+#include "recorder/report/story.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "recorder/report/causes.h"
+
+namespace unspool {
+
+void Story::cite(const SourceLine& at, const std::string& remark, StepId step) {
+    if (at.path.empty()) return;
+    const auto same = std::ranges::find(told.evidence, at, &Evidence::at);
+    if (same == told.evidence.end()) return told.evidence.push_back({at, recording_.sourceAt(at), remark, step});
+    same->remark += "; " + remark;
+}
+
+void Story::citeProvenance(const Provenance& each) {
+    if (given(each.fixed)) citeStep(each.fixed, fmt::format("fixes {} to {}", each.subject, each.value));
+    if (given(each.made)) {
+        citeStep(each.made, (given(each.fixed) ? "first uses " : "makes the value, ") + each.subject);
+    } else if (!given(each.fixed)) {
+        told.notes.push_back(fmt::format("The value comes from the input {}.", each.subject));
+    }
+}
+
+void Story::citeStop(const Problem& problem, const std::string& remark) {
+    const auto& row = problem.first;
+    cite(problem.at, remark, row.step);
+    if (!given(row.step)) return;
+    const auto frames = framesAt(recording_, row.step);
+    if (frames.front().line != problem.at) cite(frames.front().line, "inside " + frames.front().function, row.step);
+    for (const auto& each : provenanceOf(recording_, row)) citeProvenance(each);
+    if (given(row.verdict)) citeRefusal(verdictOf(recording_, recording_.get<VerdictRow>(row.verdict)));
+    if (row.cause == Cause::tracer_fault && given(row.subject)) citeLostCell(row);
+    if (const auto& root = frames.back(); row.kind != ProblemKind::error && root.user && root.line != problem.at) {
+        cite(root.line,
+             row.kind == ProblemKind::skip ? "the call that leads there"
+                                           : "so the graph of " + root.function + " ends here",
+             root.step.id);
+    }
+}
+
+void Story::citeRefusal(const Verdict& verdict) {
+    if (verdict.row.note == "applied") cite(verdict.at, "disables " + verdict.function.name);
+    if (const auto* rule = verdict.rule(); rule != nullptr && verdict.row.cause == Cause::rule) {
+        told.notes.push_back(fmt::format("{} is skipped by {}{}{}.", verdict.function.qualname, rule->list,
+                                         rule->entry.empty() ? "" : ": ", rule->entry));
+    }
+}
+
+void Story::citeLostCell(const ProblemRow& row) {
+    const auto cell = cellAt(recording_, {}, row.subject, row.step);
+    const auto start = firstStepOf(recording_, cell.owner_frame);
+    const auto holder = given(start) ? positionAt(recording_, start) : FramePosition{};
+    told.notes.push_back(
+        fmt::format("While binding the call of {}, the tracer looked for the cell '{}' and did not find it.",
+                    recording_.code(recording_.get<VerdictRow>(row.verdict).code).name, cell.contents.name));
+    if (given(start))
+        cite(recording_.line(holder.code.file, holder.code.line), "this frame had owned the cell, and has returned",
+             start);
+}
+
+std::string because(const Recording& recording, Cause cause) {
+    const auto phrase = phraseFor(cause, recording.facts());
+    return fmt::format("because {}{}", phrase.starts_with("it ") ? "" : "of ", phrase);
+}
+
+std::string culprit(const Recording& recording, const ProblemRow& row, Cause cause) {
+    if (given(row.verdict)) {
+        const auto& name = recording.code(recording.get<VerdictRow>(row.verdict).code).qualname;
+        if (cause == Cause::c_function)
+            return fmt::format("because of the call of {}, a built-in that cannot be traced", name);
+        if (cause == Cause::rule) return fmt::format("because of the call of {}, which a rule skips", name);
+        if (cause == Cause::disabled) return fmt::format("because of the call of {}, which is disabled", name);
+    }
+    if (cause == Cause::data_dependent && given(row.subject)) return "because of a branch on a tensor's value";
+    return because(recording, cause);
+}
+
+}  // namespace unspool
