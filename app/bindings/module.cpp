@@ -4,6 +4,7 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "app/bindings/recorder.h"
+#include "app/bindings/tracer.h"
 #include "app/cli/command_line.h"
 #include "recorder/export/export.h"
 #include "recorder/format/text.h"
@@ -74,12 +75,25 @@ PYBIND11_MODULE(_native, module) {
     module.attr("version") = UNSPOOL_VERSION;
     bindErrors(module);
     bindReading(module);
+#ifdef UNSPOOL_NATIVE
+    bindTracer(module.def_submodule("tracer"));
+#endif
     py::class_<Recorder>(module, "Recorder")
         .def(py::init([](const fs::path& output, const std::optional<fs::path>& roster, const std::string& python) {
             return std::make_unique<Recorder>(Destination{output, roster.value_or("")},
                                               std::vector<MetaRow>{{"python", python}});
         }))
-        .def("attach", &Recorder::attach)
+        .def("attach",
+             [](Recorder& self, const std::string& torch) {
+                 self.note("torch", torch);
+                 self.attach();
+             })
+        .def("attach_native",
+             [](Recorder& self, const std::optional<std::string>& torch) {
+                 if (torch) self.note("torch", *torch);
+                 self.attachNative();
+             })
+        .def("note", &Recorder::note)
         .def("close", &Recorder::close);
     module.def("main", [](std::vector<std::string> arguments, const fs::path& python, const std::string& version,
                           const fs::path& package) {

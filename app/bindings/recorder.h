@@ -1,4 +1,4 @@
-// Joins the engine to a writer in the recorded process, and keeps the two right across fork().
+// Joins the engines to a writer in the recorded process, and keeps them right across fork().
 #pragma once
 
 #include "engine/dynamo/engine.h"
@@ -7,26 +7,40 @@
 
 namespace unspool {
 
+namespace native {
+struct Journal;
+}
+
 /// All methods need the GIL.
 class Recorder {
 public:
-    /// With a roster, the file is claimed when Dynamo is first offered a frame. Without, `output` is made now.
+    /// With a roster, the file is claimed when the first trace begins. Without, `output` is made now.
     Recorder(Destination destination, std::vector<MetaRow> facts);
     Recorder(const Recorder&) = delete;
     Recorder& operator=(const Recorder&) = delete;
     ~Recorder() { close(); }
 
-    void attach(const std::string& torch_version);
+    /// From now on Dynamo's traces are recorded here. torch._dynamo must have been imported.
+    void attach();
+    /// From now on the native engine's are.
+    void attachNative();
+    void note(const std::string& key, const std::string& value);
     void close();
 
 private:
-    void open(const std::filesystem::path& path);
+    void open(const std::filesystem::path& path, const std::string& engine);
+    std::shared_ptr<capture::Ledger> ledgerFor(const std::string& engine);
     static void watchForks();
 
     Destination destination_;
     std::vector<MetaRow> facts_;
     std::shared_ptr<Writer> writer_;
+    std::shared_ptr<capture::Ledger> ledger_;
+    std::string first_engine_;
     std::optional<dynamo::Engine> engine_;
+    std::shared_ptr<native::Journal> journal_;
+    /// Where native traces went before, while they come here.
+    std::optional<std::function<std::shared_ptr<native::Journal>()>> displaced_;
 };
 
 }  // namespace unspool

@@ -116,6 +116,21 @@ TensorFacts readTensor(Handle tensor, bool with_stride) {
     return facts;
 }
 
+bool gradEnabled() {
+    return isTrue(call(peek(imported("torch"), "is_grad_enabled"_py)));
+}
+
+std::string autocastState() {
+    const auto torch = imported("torch");
+    std::string state;
+    for (const Handle device : {"cpu"_py, "cuda"_py}) {
+        if (!isTrue(call(peek(torch, "is_autocast_enabled"_py), device))) continue;
+        const auto dtype = describe(call(peek(torch, "get_autocast_dtype"_py), device));
+        state += (state.empty() ? "" : ",") + text(device) + ":" + dtype.substr(dtype.find('.') + 1);
+    }
+    return state;
+}
+
 Object tensorData(Handle tensor) {
     if (typeName(tensor) != "Tensor") return {};
     const Shield functions("DisableTorchFunction"_py);

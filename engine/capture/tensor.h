@@ -32,6 +32,10 @@ bool isSymbolic(python::Handle object);
 Number readNumber(python::Handle number);
 TensorFacts readTensor(python::Handle tensor, bool with_stride = false);
 
+bool gradEnabled();
+/// "cpu:bfloat16" for each device type that has autocast on, joined by commas.
+std::string autocastState();
+
 /// The elements of a real tensor as nested lists. Null for a fake one, and for one past the limit.
 python::Object tensorData(python::Handle tensor);
 

@@ -4,16 +4,20 @@
 #include <optional>
 
 #include "engine/capture/codes.h"
+#include "engine/capture/rule_trail.h"
 #include "engine/dynamo/disables.h"
-#include "engine/dynamo/rule_trail.h"
 
 namespace unspool::dynamo {
 
-struct Context {
-    Context(std::shared_ptr<Sink> sink, std::shared_ptr<const Disables> applied)
-        : ledger(std::move(sink)), disables(std::move(applied)) {}
+using capture::RuleAnswer;
+using capture::RuleTrails;
 
-    capture::Ledger ledger;
+struct Context {
+    Context(std::shared_ptr<capture::Ledger> shared, std::shared_ptr<const Disables> applied)
+        : kept(std::move(shared)), disables(std::move(applied)) {}
+
+    std::shared_ptr<capture::Ledger> kept;
+    capture::Ledger& ledger = *kept;
     capture::Codes codes{ledger};
     RuleTrails trails{ledger};
     std::shared_ptr<const Disables> disables;

@@ -91,7 +91,7 @@ std::optional<std::pair<Object, Object>> locate(std::string_view places) {
 }  // namespace
 
 struct Engine::State {
-    std::function<std::shared_ptr<Sink>()> open;
+    std::function<std::shared_ptr<capture::Ledger>()> open;
     std::shared_ptr<Disables> disables = std::make_shared<Disables>();
     std::shared_ptr<Watcher> watcher;
     std::list<Hook> hooks;
@@ -99,9 +99,9 @@ struct Engine::State {
     bool gave_up = false;
 
     void start() {
-        auto sink = open();
-        for (const auto gap : gaps) sink->append(MetaRow{"gap:" + std::string(gap), {}});
-        watcher = std::make_shared<Watcher>(std::move(sink), disables);
+        auto ledger = open();
+        for (const auto gap : gaps) ledger->append(MetaRow{"gap:" + std::string(gap), {}});
+        watcher = std::make_shared<Watcher>(std::move(ledger), disables);
     }
 
     void report(const std::string& fault) {
@@ -111,7 +111,7 @@ struct Engine::State {
     }
 };
 
-Engine::Engine(std::function<std::shared_ptr<Sink>()> open) : state_(std::make_shared<State>()) {
+Engine::Engine(std::function<std::shared_ptr<capture::Ledger>()> open) : state_(std::make_shared<State>()) {
     state_->open = std::move(open);
 }
 

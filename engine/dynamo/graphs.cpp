@@ -33,17 +33,6 @@ Object lookUp(Handle root, const std::string& target) {
     return found;
 }
 
-std::string autocastState() {
-    const auto torch = imported("torch");
-    std::string state;
-    for (const Handle device : {"cpu"_py, "cuda"_py}) {
-        if (!isTrue(call(peek(torch, "is_autocast_enabled"_py), device))) continue;
-        const auto dtype = capture::describe(call(peek(torch, "get_autocast_dtype"_py), device));
-        state += (state.empty() ? "" : ",") + text(device) + ":" + dtype.substr(dtype.find('.') + 1);
-    }
-    return state;
-}
-
 }  // namespace
 
 Graphs::Graphs(capture::Ledger& ledger, Sources& sources, AttemptId attempt, Handle output)
@@ -55,8 +44,7 @@ Graphs::Graphs(capture::Ledger& ledger, Sources& sources, AttemptId attempt, Han
     const Handle graph = root_graph_;
     if (!graph) return;
     root_ = ledger_.next<GraphId>();
-    const bool grad_enabled = isTrue(call(peek(imported("torch"), "is_grad_enabled"_py)));
-    ledger_.append(graphs_.add(graph, {root_, attempt_, false, 0, {}, grad_enabled, autocastState()}));
+    ledger_.append(graphs_.add(graph, {root_, attempt_, false, 0, {}, capture::gradEnabled(), capture::autocastState()}));
     const auto inputs = nodesOf(graph);  // an export makes its inputs before its first step
     for (PyObject* each : items(inputs)) node(each);
 }

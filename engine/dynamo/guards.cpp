@@ -2,8 +2,8 @@
 
 #include <regex>
 
+#include "engine/capture/bundle.h"
 #include "engine/capture/literal.h"
-#include "engine/dynamo/bundle.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
 

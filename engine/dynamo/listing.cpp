@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "engine/capture/bundle.h"
 #include "engine/capture/literal.h"
-#include "engine/dynamo/bundle.h"
 #include "recorder/format/text.h"
 
 namespace unspool::dynamo {

@@ -1,6 +1,6 @@
 #include "engine/dynamo/treatments.h"
 
-#include "engine/dynamo/rule_trail.h"
+#include "engine/capture/rule_trail.h"
 
 namespace unspool::dynamo {
 
@@ -41,7 +41,7 @@ Cause treatmentOf(Handle tracker, FunctionKind kind, Handle callable) {
         if (peek(imported("torch._dynamo.decorators"), "patch_dynamo_config"_py).is(callable))
             return Cause::config_patch;
     }
-    return kind == FunctionKind::torch && RuleTrails::allowedInGraph(callable) ? Cause::allow_in_graph : Cause::unknown;
+    return kind == FunctionKind::torch && capture::RuleTrails::allowedInGraph(callable) ? Cause::allow_in_graph : Cause::unknown;
 }
 
 Object treatedFunction(Cause treatment, Object callable) {

@@ -8,8 +8,8 @@ namespace unspool::dynamo {
 /// One method a hook. Each is given the call before it has run, and runs it.
 class Watcher {
 public:
-    Watcher(std::shared_ptr<Sink> sink, std::shared_ptr<const Disables> disables)
-        : context_(std::move(sink), std::move(disables)) {}
+    Watcher(std::shared_ptr<capture::Ledger> ledger, std::shared_ptr<const Disables> disables)
+        : context_(std::move(ledger), std::move(disables)) {}
 
     capture::Ledger& ledger() { return context_.ledger; }
 

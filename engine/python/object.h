@@ -98,9 +98,10 @@ public:
     Witness() = default;
     explicit Witness(Handle object)
         : reference_(object ? attempt(PyWeakref_NewRef(object.ptr(), nullptr)) : Object()) {}
-    bool saw(Handle object) const {
-        return reference_ && reinterpret_cast<PyWeakReference*>(reference_.ptr())->wr_object == object.ptr() &&
-               present(object);
+    bool saw(Handle object) const { return present(object) && watches(object.ptr()); }
+    /// The same, for an address at which there may be nothing any more.
+    bool watches(const PyObject* address) const {
+        return reference_ && reinterpret_cast<PyWeakReference*>(reference_.ptr())->wr_object == address;
     }
 
 private:

@@ -5,24 +5,38 @@ from unspool._native import Error
 from unspool._native import version as __version__
 from unspool._reading import Graph, Recording, diff, open, summarise_job
 from unspool._recording import record
+from unspool._tracer.outcome import Break, GraphBreak, Guard, LimitError, Trace
+from unspool._tracer.rules import Rules
+from unspool._tracer.stand_ins import polyfill
+from unspool._tracing import RECOMPILE_LIMIT, compile, trace
 
 __all__ = [
     "Answer",
+    "Break",
     "Cell",
     "Diff",
     "Error",
     "Frame",
     "Graph",
+    "GraphBreak",
+    "Guard",
+    "LimitError",
     "Moment",
     "Problem",
+    "RECOMPILE_LIMIT",
     "Recording",
+    "Rules",
     "Summary",
+    "Trace",
     "Value",
     "Verdict",
     "Why",
     "__version__",
+    "compile",
     "diff",
     "open",
+    "polyfill",
     "record",
     "summarise_job",
+    "trace",
 ]

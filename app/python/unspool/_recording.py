@@ -26,5 +26,6 @@ def record(path: str | os.PathLike[str] = "run.unspool") -> Iterator[None]:
     What was compiled before the block is not traced again: call `torch.compiler.reset()` first to see it.
     """
     recorder = _native.Recorder(path, None, python_version())
+    recorder.attach_native(None)
     with contextlib.closing(recorder), contextlib.closing(ImportWatch("torch._dynamo", lambda: attach(recorder))):
         yield

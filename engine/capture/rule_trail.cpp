@@ -1,11 +1,11 @@
-#include "engine/dynamo/rule_trail.h"
+#include "engine/capture/rule_trail.h"
 
 #include <fmt/format.h>
 
 #include "engine/capture/literal.h"
 #include "recorder/format/text.h"
 
-namespace unspool::dynamo {
+namespace unspool::capture {
 
 using namespace python;
 
@@ -62,7 +62,7 @@ bool matches(Match match, const std::string& entry, const std::string& path, con
 
 /// The most specific entry that matches. Sets have no order, so "the first" would vary from run to run.
 std::string matchingEntry(const FileRule& rule, Handle list, const std::string& path) {
-    const auto torch_folder = capture::folderOf("torch");
+    const auto torch_folder = folderOf("torch");
     const auto entries = attempt(PySequence_List(list.ptr()));
     std::string best;
     for (PyObject* each : items(entries)) {
@@ -123,11 +123,18 @@ TrailId RuleTrails::ofMark(const std::string& list, RuleEffect effect, const std
     return known != known_.end() ? known->second : store(key, {rule(list, effect, RuleResult::matched, entry)});
 }
 
-TrailId RuleTrails::of(const capture::Code& code, Handle callable, bool inlined, const RuleAnswer& answer) {
+TrailId RuleTrails::ofRows(const std::vector<RuleRow>& rows) {
+    std::string key;
+    for (const auto& each : rows) key += fmt::format("{}\t{}\t{}\t", each.list, word(each.result), each.entry);
+    const auto known = known_.find(key);
+    return known != known_.end() ? known->second : store(key, rows);
+}
+
+TrailId RuleTrails::of(const Code& code, Handle callable, bool inlined, const RuleAnswer& answer) {
     const auto effect = answer.skipped ? RuleEffect::skip : RuleEffect::inline_;
     const bool wrapped = answer.reason.empty();
     const auto full_name = [&] {
-        const auto module = code.path.empty() ? "" : capture::moduleName(callable);
+        const auto module = code.path.empty() ? "" : moduleName(callable);
         return module.empty() ? code.row.qualname : module + "." + code.row.qualname;
     };
     if (wrapped && isListed("_disallowed_callable_ids", callable))
@@ -156,4 +163,4 @@ TrailId RuleTrails::of(const capture::Code& code, Handle callable, bool inlined,
     return store(key, trail);
 }
 
-}  // namespace unspool::dynamo
+}  // namespace unspool::capture

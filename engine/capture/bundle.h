@@ -3,10 +3,10 @@
 
 #include "engine/capture/ledger.h"
 
-namespace unspool::dynamo {
+namespace unspool::capture {
 
 template <class Entry>
-void storeBundle(capture::Ledger& ledger, CompileId compile, BundleKind kind, const std::vector<Entry>& entries) {
+void storeBundle(Ledger& ledger, CompileId compile, BundleKind kind, const std::vector<Entry>& entries) {
     constexpr std::size_t part_bytes = 1 << 20;
     BundleRow row{compile, kind, 0, {}};
     for (const auto& each : entries) {
@@ -18,4 +18,4 @@ void storeBundle(capture::Ledger& ledger, CompileId compile, BundleKind kind, co
     }
 }
 
-}  // namespace unspool::dynamo
+}  // namespace unspool::capture

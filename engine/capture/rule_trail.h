@@ -5,7 +5,7 @@
 
 #include "engine/capture/codes.h"
 
-namespace unspool::dynamo {
+namespace unspool::capture {
 
 /// What trace_rules.check_verbose answered.
 struct RuleAnswer {
@@ -17,12 +17,15 @@ struct RuleAnswer {
 /// and keeps the walk only if it ends in PyTorch's own answer.
 class RuleTrails {
 public:
-    explicit RuleTrails(capture::Ledger& ledger) : ledger_(ledger) {}
+    explicit RuleTrails(Ledger& ledger) : ledger_(ledger) {}
 
     /// `answer.reason` is empty when the rules were asked as the function was wrapped, which leaves none.
-    TrailId of(const capture::Code& code, python::Handle callable, bool inlined, const RuleAnswer& answer);
+    TrailId of(const Code& code, python::Handle callable, bool inlined, const RuleAnswer& answer);
     /// A decision that a mark on the function made, before any list was looked at.
     TrailId ofMark(const std::string& list, RuleEffect effect, const std::string& entry);
+
+    /// A walk through lists other than PyTorch's.
+    TrailId ofRows(const std::vector<RuleRow>& rows);
 
     /// Whether a rule said skip, and `dont_skip_tracing` overruled it.
     bool overridesSkip(TrailId trail) const { return overriding_.contains(trail); }
@@ -31,9 +34,9 @@ public:
 private:
     TrailId store(const std::string& key, const std::vector<RuleRow>& rules);
 
-    capture::Ledger& ledger_;
+    Ledger& ledger_;
     std::unordered_map<std::string, TrailId> known_;
     std::set<TrailId> overriding_;
 };
 
-}  // namespace unspool::dynamo
+}  // namespace unspool::capture

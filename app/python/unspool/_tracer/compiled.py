@@ -1,0 +1,246 @@
+"""`unspool.trace` and `unspool.compile`."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import threading
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from unspool._native import Error, tracer
+from unspool._tracer import modes
+from unspool._tracer.dry_run import DryRun
+from unspool._tracer.outcome import Trace
+from unspool._tracer.rules import Rules
+from unspool._tracing import RECOMPILE_LIMIT
+
+Function = Callable[..., Any]
+
+#: How often a forecast traces a function with breaks again, in case other data takes it to other blockers.
+_REVISITS = 2
+
+_one_at_a_time = threading.RLock()
+
+
+def _subject(function: Any) -> Any:
+    """The Python function that people would say is being compiled."""
+    while True:
+        if isinstance(function, torch.nn.Module):
+            function = function.forward
+        elif isinstance(function, functools.partial):
+            function = function.func
+        elif isinstance(function, types.MethodType):
+            function = function.__func__
+        elif not inspect.isroutine(function) and inspect.isfunction(type(function).__call__):
+            function = type(function).__call__
+        else:
+            return function
+
+
+def _argument_names(function: Any, count: int, keywords: Mapping[str, Any]) -> tuple[str, ...]:
+    subject = _subject(function)
+    code = getattr(inspect.unwrap(subject), "__code__", None)
+    parameters = code.co_varnames[subject is not function : code.co_argcount] if code else ()
+    positional = [f"L['{parameters[at]}']" if at < len(parameters) else f"L['args'][{at}]" for at in range(count)]
+    return (*positional, *(f"L[{name!r}]" for name in keywords))
+
+
+def _trace(
+    function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], rules: Rules, options: _Options, recompile: Any
+) -> Any:
+    dry_run = DryRun() if options.dry_run else None
+    names = _argument_names(function, len(args), kwargs)
+    with dry_run.mode if dry_run else contextlib.nullcontext():
+        return tracer.trace(
+            function, args, kwargs, names, _subject(function), rules.decide,
+            options.fullgraph, options.forecast, dry_run, options.keep_examples, recompile,
+        )  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True)
+class _Options:
+    fullgraph: bool
+    dry_run: bool
+    forecast: bool = False
+    keep_examples: bool = False
+
+
+def _checked_rules(function: Any, rules: Rules | None) -> Rules:
+    if not callable(function):
+        raise Error(f"only a function or a module can be traced, not {type(function).__name__}")
+    if rules is not None and not isinstance(rules, Rules):
+        raise Error(f"rules is an unspool.Rules, not {type(rules).__name__}")
+    return rules or Rules()
+
+
+def trace(
+    function: Function,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] | None,
+    rules: Rules | None,
+    fullgraph: bool,
+    dry_run: bool,
+) -> Trace:
+    if not isinstance(args, tuple | list):
+        raise Error(f"args is a tuple of arguments, not {type(args).__name__}")
+    rules = _checked_rules(function, rules)
+    with _one_at_a_time:
+        return Trace(_trace(function, tuple(args), dict(kwargs or {}), rules, _Options(fullgraph, dry_run), None))
+
+
+def _look_up(backend: str) -> Function:
+    from torch._dynamo.backends.registry import lookup_backend
+
+    try:
+        return lookup_backend(backend)
+    except Exception as error:
+        raise Error(f"there is no backend named {backend!r}: see torch.compiler.list_backends()") from error
+
+
+def _without_overrides(run: Function) -> Function:
+    def raw(*inputs: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            return run(*inputs)
+
+    return raw
+
+
+def _no_graph(*inputs: Any) -> tuple[()]:
+    return ()
+
+
+@dataclasses.dataclass
+class _Cached:
+    shape: tuple[Any, ...]  # of the call: how many positional arguments, and which keywords
+    entry: Any
+    run: Function | None  # None if the function itself must run
+    modes: tuple[Any, ...]
+    revisits: int = 0
+
+
+class Compiled:
+    """A function that is traced on its first call, and whose graph is reused while its guards hold."""
+
+    def __init__(
+        self,
+        fn: Function,
+        backend: str | Function = "eager",
+        fullgraph: bool = False,
+        rules: Rules | None = None,
+        dry_run: bool = False,
+        forecast: bool = False,
+    ) -> None:
+        self._rules = _checked_rules(fn, rules)
+        if not isinstance(fn, torch.nn.Module):
+            functools.update_wrapper(self, fn, updated=())
+        if not isinstance(backend, str) and not callable(backend):
+            raise Error(f"a backend is a name or a function, not {type(backend).__name__}")
+        self._torchdynamo_inline = fn
+        self._named = isinstance(backend, str)
+        self._backend = None if backend == "eager" else _look_up(backend) if isinstance(backend, str) else backend
+        self._options = _Options(fullgraph, dry_run, forecast, keep_examples=not self._named)
+        self._cache: list[_Cached] = []
+        #: How many calls were traced, and how many ran a cached graph.
+        self.traces = self.hits = 0
+        #: For each call that was traced again, the guard that had failed.
+        self.recompiles: list[str] = []
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        binds = instance is not None and isinstance(self._torchdynamo_inline, types.FunctionType)
+        return types.MethodType(self, instance) if binds else self
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_torchdynamo_inline":  # it is being copied, and has no attributes yet
+            raise AttributeError(name)
+        return getattr(self._torchdynamo_inline, name)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        shape, flat = (len(args), *kwargs), (*args, *kwargs.values())
+        for cached in self._cache:
+            if cached.shape == shape and (match := cached.entry.match(flat)) is not None:
+                if cached.run is not None:
+                    return self._replay(cached, cached.run, match, args, kwargs)
+                if not cached.revisits:
+                    return self._run_plainly(args, kwargs)
+                cached.revisits -= 1
+                return self._compile(args, kwargs, None, keep=False)
+        return self._compile(args, kwargs, self._mismatch(shape), keep=True)
+
+    def _run_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._options.dry_run:
+            return tracer.unrecorded(
+                lambda: _trace(self._torchdynamo_inline, args, kwargs, self._rules, self._options, None)
+            ).take_result()
+        return self._torchdynamo_inline(*args, **kwargs)
+
+    def _replay(self, cached: _Cached, run: Function, match: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        inputs = match.inputs()
+        try:
+            outputs = run(*inputs)
+        except Exception:
+            # The function may catch this error, or have side effects before it. It can only be run again from the
+            # start if the graph has changed nothing.
+            modes.restore(cached.modes)
+            if cached.entry.changes_inputs:
+                raise
+        else:
+            self.hits += 1
+            return match.finish(outputs)
+        return self._torchdynamo_inline(*args, **kwargs)
+
+    def _mismatch(self, shape: tuple[Any, ...]) -> Any:
+        if not self._cache:
+            return None
+        latest = self._cache[0]
+        if latest.shape != shape:
+            return tracer.Mismatch(
+                "the arguments", *(f"{each[0]} and keywords {list(each[1:])}" for each in (latest.shape, shape))
+            )
+        return latest.entry.mismatch
+
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any], mismatch: Any, keep: bool) -> Any:
+        function = self._torchdynamo_inline
+        if len(self._cache) >= RECOMPILE_LIMIT and keep:
+            tracer.record_refusal(_subject(function), mismatch, RECOMPILE_LIMIT)
+            return self._run_plainly(args, kwargs)
+        if tracer.is_tracing() or not _one_at_a_time.acquire(blocking=False):
+            return function(*args, **kwargs)
+        try:
+            before = modes.modes()
+            traced = _trace(function, args, kwargs, self._rules, self._options, mismatch)
+        finally:
+            _one_at_a_time.release()
+        self.traces += 1
+        if mismatch is not None:
+            self.recompiles.append(f"{mismatch.subject} was {mismatch.was}, and is now {mismatch.now}")
+        if keep:
+            revisits = _REVISITS if self._options.forecast and traced.breaks() else 0
+            run = None if self._options.dry_run else self._hand_over(traced, before)
+            self._cache.insert(0, _Cached((len(args), *kwargs), traced.entry, run, before, revisits))
+        return traced.take_result()
+
+    def _hand_over(self, traced: Any, before: tuple[Any, ...]) -> Function | None:
+        """What later calls run. A backend that is named compiles only that; one that is given sees every graph."""
+        replayable = traced.entry.replayable and modes.modes()[10:] == before[10:]
+        run: Function = _no_graph
+        for graph in traced.graphs if replayable or not self._named else ():
+            module, examples = traced.module(graph), traced.take_examples(graph)
+            if self._backend is None or self._named and (traced.opaque or traced.inlined_override):
+                run = module.forward
+                continue
+            after = modes.modes()
+            modes.restore(before)
+            try:
+                with torch.random.fork_rng(devices=[]):
+                    run = self._backend(module, examples)
+            finally:
+                modes.restore(after)
+        if not replayable:
+            return None
+        return _without_overrides(run) if traced.inlined_override else run

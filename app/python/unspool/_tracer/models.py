@@ -1,0 +1,205 @@
+"""Models: each runs untraced in place of the function that it is given first, and tells the trace what to capture."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from unspool._native import tracer
+from unspool._tracer import stand_ins
+
+Function = Callable[..., Any]
+
+
+def run_after_break(function: Function, args: Any, kwargs: Any, what: str, why: str, hint: str) -> Any:
+    tracer.stop("unsupported", what, why, [hint])
+    return tracer.compute(function, args, kwargs)
+
+
+def name_of(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def invoke(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """The target of a node whose function has no name that generated code could use."""
+    return function(*args, **kwargs)
+
+
+def capture(kind: str, target: Function, args: Any, kwargs: Any, name: str = "", result: tuple[Any, ...] = ()) -> Any:
+    """One node, or else a break. `result` holds its result, if it has run already."""
+    name = name or name_of(target)
+    if made := tracer.node(f"{kind}:{name}", target, tuple(args), kwargs, result):
+        return made[0]
+    what = f"{name} is given an argument that a graph cannot hold"
+    why = "A node's arguments are tensors, constants, plain containers of them, and objects from outside the call."
+    tracer.stop("unsupported", what, why, ["Pass the object's tensors one by one."])
+    return result[0] if result else tracer.compute(target, tuple(args), kwargs)
+
+
+def compiling(_function: Function) -> bool:
+    return True
+
+
+def graph_break(_function: Function, msg: str = "") -> None:
+    tracer.stop(
+        "explicit_break",
+        "Call of graph_break",
+        f"The program asks for a break here. {msg}".strip(),
+        ["Remove the call."],
+    )
+
+
+def skip_frame(_function: Function, msg: str = "") -> None:
+    why = f"The program asks for this frame to run as plain Python. {msg}".strip()
+    tracer.stop("skip_frame", "Call of skip_frame", why, ["Remove the call."])
+    tracer.skip_frame()
+
+
+def mark(decorator: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A decorator of Dynamo's, applied inside the trace."""
+    return decorator(*args, **kwargs)
+
+
+def compile(_function: Function, model: Any = None, **_options: Any) -> Any:
+    """What is compiled inside a trace is inlined into it."""
+    return _unchanged if model is None else model
+
+
+def _unchanged(model: Any) -> Any:
+    return model
+
+
+def check(function: Function, condition: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A check of a tensor, or of a number read out of one, is a node. One of a constant is settled now."""
+    if isinstance(condition, torch.Tensor):
+        return capture("traced", torch._assert_async, (condition,), {})
+    if tracer.is_computed(condition):
+        return capture("traced", function, (condition, *(("",) if function is torch._assert else ())), {})
+    if not condition:
+        tracer.stop("unsupported", "A check fails", "Its message may read anything.", [])
+    return function(condition, *args, **kwargs)
+
+
+def check_with(function: Function, error: type[Exception], condition: Any, message: Any) -> Any:
+    if condition is not True:
+        check(torch._check, condition) if condition is not False else function(error, condition, message)
+
+
+def deep_copy(function: Function, value: Any, *args: Any, **kwargs: Any) -> Any:
+    """The copy module would take the tensor's address, which changes from call to call."""
+    if isinstance(value, torch.Tensor) and not args and not kwargs:
+        return deep_copy_tensor(function, value, {})
+    return tracer.inline(function, (value, *args), kwargs)
+
+
+def copy_of(tensor: torch.Tensor) -> torch.Tensor:
+    return copy.deepcopy(tensor)
+
+
+def deep_copy_tensor(_function: Function, tensor: torch.Tensor, _memo: Any) -> Any:
+    return capture("opaque", copy_of, (tensor,), {})
+
+
+def parse_device(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    for each in (*args, *kwargs.values()):
+        tracer.call(getattr, (each, "dtype"), {}) if isinstance(each, torch.Tensor) else tracer.read(each)
+    return function(*args, **kwargs)
+
+
+def same_tensor(_function: Function, tensor: torch.Tensor) -> torch.Tensor:
+    return tensor
+
+
+def plain_data(_function: Function, value: Any) -> bool:
+    return tracer.is_plain_data(value)
+
+
+def generator_state(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    why = "It changes the state of every device's generator."
+    tracer.stop("unsupported", f"Call of torch.{name_of(function)}", why, ["Seed outside the compiled function."])
+    return function(*args, **kwargs)
+
+
+def getter(function: Function, subject: Any, /) -> Any:
+    return tracer.call(stand_ins.call_getter, (function, subject), {})
+
+
+def custom_operator(definition: Any, /, *args: Any, **kwargs: Any) -> Any:
+    tracer.pin(definition._opoverload)
+    return tracer.call(definition._opoverload, args, kwargs)
+
+
+def leave(handle: Any) -> None:
+    handle.__exit__(None, None, None)
+
+
+def enter(handle: Any) -> None:
+    handle.__enter__()
+
+
+def handle_method(method: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """`with` on one of PyTorch's C guards that a node has made."""
+    if args and name_of(method) in ("__enter__", "__exit__") and tracer.is_computed(args[0]):
+        return capture("state", enter if name_of(method) == "__enter__" else leave, args[:1], {})
+    what = f"Call of {type(args[0]).__name__ + '.' if args else ''}{name_of(method)}"
+    why = "It is written in C. What it reads and changes is not known, so a graph cannot repeat it."
+    tracer.stop("c_function", what, why, ["Move it out of the compiled function."])
+    return method(*args, **kwargs)
+
+
+def constant_result(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    result = function(*args, **kwargs)
+    tracer.pin(result)
+    return result
+
+
+def _nameable(function: Function) -> bool:
+    return hasattr(function, "__code__") and name_of(function).isidentifier()
+
+
+def in_graph(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    if _nameable(function):
+        return capture("opaque", function, args, kwargs)
+    return capture("opaque", invoke, (function, *args), kwargs, name_of(function))
+
+
+class _Flat:
+    """A function of any pytrees, as one of their leaves."""
+
+    def __init__(self, function: Function, inputs: pytree.TreeSpec) -> None:
+        self.function, self.inputs = function, inputs
+        self.outputs: pytree.TreeSpec | None = None
+
+    def __call__(self, *leaves: Any) -> list[Any]:
+        args, kwargs = pytree.tree_unflatten(leaves, self.inputs)
+        flat, self.outputs = pytree.tree_flatten(self.function(*args, **kwargs))
+        return flat
+
+
+def nonstrict(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    leaves, inputs = tracer.call(pytree.tree_flatten, ((args, kwargs),), {})
+    flat = _Flat(function, inputs)
+    tracer.pin(flat)
+    results = capture("opaque", invoke, (flat, *leaves), {}, name_of(function))
+    tracer.pin(flat.outputs)
+    return tracer.call(pytree.tree_unflatten, (results, flat.outputs), {})
+
+
+def logging_functions() -> tuple[Any, Any]:
+    """Those that Dynamo's config says to run after the graph, and those that it says to leave out."""
+    config = sys.modules["torch._dynamo.config"]
+    name = "ignore_logging_functions" if "ignore_logging_functions" in vars(config).get("_config", ()) else None
+    return config.reorderable_logging_functions, getattr(config, name) if name else ()
+
+
+def reordered(function: Function, /, *args: Any, **kwargs: Any) -> None:
+    tracer.defer((function, args, kwargs))
+
+
+def dropped(_function: Function, /, *_args: Any, **_kwargs: Any) -> None:
+    return None

@@ -1,0 +1,128 @@
+"""What is known of each tensor operation, by its name."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from typing import Any
+
+import torch
+
+_C: Any = torch._C
+
+
+class Fact(enum.IntFlag):
+    """engine/native/calls/operation.h says what each means."""
+
+    METADATA = 1
+    SIZED = 2
+    READS = 4
+    DYNAMIC = 8
+    POINTWISE = 16
+    DETERMINISTIC = 32
+    LITERAL = 64
+    OPAQUE = 128
+    REFUSED = 256
+    FACTORY = 512
+    EFFECT = 1024
+    OBJECTS = 2048
+    STATE = 4096
+    INDEXES = 8192
+
+
+_ROWS = {
+    Fact.METADATA: """dim ndimension element_size is_floating_point is_complex is_signed is_conj is_neg get_device
+        result_type type has_names sparse_dim dense_dim""",
+    Fact.METADATA | Fact.SIZED: "size numel nelement stride is_contiguous is_same_size",
+    Fact.READS | Fact.DETERMINISTIC: """item tolist equal allclose is_nonzero __int__ __float__ __index__
+        _nnz""",
+    Fact.DYNAMIC: """nonzero argwhere where masked_select unique unique_consecutive _unique _unique2 unique_dim bincount
+        repeat_interleave one_hot tensor_split _pack_padded_sequence _pad_packed_sequence linalg_lstsq histogramdd
+        to_sparse coalesce _indices _values indices values index embedding_bag _nested_tensor_from_mask
+        to_padded_tensor""",
+    Fact.LITERAL | Fact.DETERMINISTIC: "tensor as_tensor scalar_tensor asarray",
+    Fact.LITERAL | Fact.DETERMINISTIC | Fact.OPAQUE: "from_numpy numpy __array__",
+    Fact.DETERMINISTIC: "float double half long int bool cpu to type_as",
+    Fact.OPAQUE: """unsqueeze_ squeeze_ t_ transpose_ swapaxes_ swapdims_ resize_ resize_as_ as_strided_ requires_grad_
+        detach_ _make_subclass as_subclass retain_grad""",
+    Fact.FACTORY: """arange range linspace logspace zeros ones empty full rand randn randint randperm eye empty_strided
+        tril_indices triu_indices hann_window hamming_window blackman_window bartlett_window kaiser_window fft_fftfreq
+        fft_rfftfreq Tensor""",
+    Fact.REFUSED: """backward data_ptr storage untyped_storage _typed_storage storage_offset set_ register_hook
+        register_post_accumulate_grad_hook apply_ map_ map2_ share_memory_ is_shared is_set_to record_stream
+        _is_view _use_count is_pinned is_inference __repr__ __reduce_ex__ __setstate__ __dlpack__ frombuffer from_file""",
+    Fact.EFFECT: "__setitem__ _assert_async retain_grad _sparse_grad _amp_foreach_non_finite_check_and_unscale_",
+    Fact.INDEXES: "__getitem__",
+}
+
+#: Properties. STATE marks those of autograd's, which are guarded on an input. Any that is not here is refused.
+_PROPERTIES = {
+    Fact.METADATA: "dtype device ndim layout requires_grad itemsize names name",
+    Fact.METADATA | Fact.SIZED | Fact.READS: "shape nbytes size",
+    Fact.STATE: "grad _grad grad_fn is_leaf retains_grad _base _backward_hooks grad_dtype",
+    Fact.DETERMINISTIC: "data T mT H mH real imag",
+}
+
+#: A name can say what kind of call it is: "numpy:sqrt".
+_KINDS = {
+    "state": Fact.STATE,
+    "handle": Fact.STATE | Fact.OBJECTS | Fact.OPAQUE,
+    "override": Fact.STATE | Fact.OBJECTS | Fact.OPAQUE,
+    "numpy": Fact.LITERAL | Fact.DETERMINISTIC | Fact.OPAQUE | Fact.READS | Fact.DYNAMIC | Fact.EFFECT,
+    "unset": Fact.OPAQUE | Fact.DYNAMIC,
+    "custom": Fact.OBJECTS | Fact.EFFECT | Fact.DYNAMIC,
+    "opaque": Fact.OBJECTS | Fact.EFFECT | Fact.DYNAMIC | Fact.READS,
+    "traced": Fact.OBJECTS | Fact.EFFECT | Fact.READS,
+    "uncertain": Fact.OBJECTS | Fact.EFFECT | Fact.READS | Fact.DYNAMIC,
+    "kernel": Fact.OBJECTS | Fact.EFFECT | Fact.OPAQUE,
+}
+
+_RANDOM = ("empty", "rand", "new")
+
+
+def _listed(rows: dict[Fact, str], name: str) -> Fact:
+    return Fact(sum({bit for facts, names in rows.items() if name in names.split() for bit in Fact if bit & facts}))
+
+
+@functools.cache
+def overloads_of(name: str) -> tuple[Any, ...]:
+    packet = getattr(torch.ops.aten, name, None) if name.isidentifier() and not name.startswith("__") else None
+    if not isinstance(packet, torch._ops.OpOverloadPacket):
+        return ()
+    return tuple(getattr(packet, each) for each in packet.overloads())
+
+
+@functools.cache
+def _tags_of(name: str) -> frozenset[str]:
+    return frozenset(tag.name for overload in overloads_of(name) for tag in overload.tags)
+
+
+def facts_of(name: str) -> int:
+    if name.startswith(("tensor.", "array.")):
+        attribute = name.partition(".")[2]
+        return (
+            Fact.METADATA
+            if attribute.startswith("is_") and attribute != "is_leaf"
+            else _listed(_PROPERTIES, attribute) or Fact.REFUSED
+        )
+    if ":" in name:
+        return _KINDS[name.partition(":")[0]]
+    facts, tags = _listed(_ROWS, name), _tags_of(name)
+    if "dynamic_output_shape" in tags:
+        facts |= Fact.DYNAMIC
+    if "pointwise" in tags and not facts & Fact.DYNAMIC:
+        facts |= Fact.POINTWISE
+    if tags and "nondeterministic_seeded" not in tags and not name.startswith(_RANDOM):
+        facts |= Fact.DETERMINISTIC
+    if name.endswith("_") and not name.endswith("__"):
+        facts |= Fact.EFFECT
+    return facts
+
+
+def subclass_metadata(tensor: torch.Tensor) -> tuple[Any, ...]:
+    """As the guards read it from a plain tensor, without asking the subclass."""
+    with _C.DisableTorchFunction():
+        strided = tensor.layout is torch.strided and not tensor.is_nested
+        shape = None if tensor.is_nested else tuple(size if type(size) is int else None for size in tensor.shape)
+        stride = tuple(step if type(step) is int else None for step in tensor.stride()) if strided else None
+        return tensor.dtype, shape, stride, tensor.device, tensor.requires_grad, tensor.layout

@@ -1,0 +1,98 @@
+#include "engine/native/calls/capture.h"
+
+#include "engine/native/calls/call.h"
+#include "engine/native/calls/operation.h"
+#include "engine/native/interpreter/obstacles.h"
+#include "engine/native/values/contents.h"
+
+namespace unspool::native {
+
+Object traceCall(Trace& trace, Handle callable, Handle arguments, Handle keywords, bool directly) {
+    const Scoped during(mode(), Mode::tracing);
+    const Scoped expected(trace.expected, Reach::none);
+    const Gathered all(arguments, keywords);
+    auto result = directly ? invoke(callable, all.arguments()) : call(trace, callable, all.arguments());
+    if (std::exchange(trace.truth, no_node) != no_node) trace.stop(obstacles::dataRead(result));
+    return result;
+}
+
+Object tensorsIn(Trace& trace, Handle structure) {
+    std::vector<Object> found, waiting{hold(structure)};
+    std::unordered_map<PyObject*, Object> seen;
+    while (!waiting.empty()) {
+        const auto value = std::move(waiting.back());
+        waiting.pop_back();
+        const auto family = familyOf(value);
+        if (!seen.emplace(value.ptr(), value).second) continue;
+        if (family == Family::tensor) found.push_back(value);
+        if (family < Family::tuple || family > Family::object || trace.outside.find(value) != nullptr) continue;
+        if (auto dict = instanceDict(value)) waiting.push_back(std::move(dict));
+        const auto contents = family == Family::object ? pack() : contentsOf(value);
+        for (auto each = items(contents).rbegin(); each != items(contents).rend(); ++each)
+            waiting.push_back(hold(*each));
+    }
+    return tupleOf(found);
+}
+
+Object captureCall(Trace& trace, Handle name, Handle target, Handle arguments, Handle keywords, Handle result) {
+    const Gathered all(arguments, keywords);
+    Object unusable;
+    return operate(trace, {name, factsOf(name), target, all.arguments(), {}, result}, unusable);
+}
+
+Region traceRegion(Trace& trace, Handle callable, Handle arguments, Handle keywords, Handle inputs, Handle outputs) {
+    const auto stops = trace.stops;
+    const auto writes = trace.outside.writes();
+    const auto reads = trace.outside.readsOfWritten();
+    // Its inputs must exist outside it first, and whatever it does to them, they are no longer constants.
+    for (PyObject* each : items(inputs)) bindingOf(trace, each);
+    ++trace.graphs.epoch;
+    trace.graphs.begin(true);
+    Region region{{}, trace.graphs.current()};
+    try {
+        for (PyObject* each : items(inputs)) bindingOf(trace, each);
+        region.result = traceCall(trace, callable, arguments, keywords, outputs.is_none());
+    } catch (const Raised&) {
+        auto error = python::takeException();
+        if (trace.graphs.current() == region.graph) trace.endGraph(pack());
+        // What it did before it raised is in no graph, so the trace must not go on as if it were whole.
+        if (!trace.failed_operation && !trace.fatal) {
+            trace.failed_operation =
+                trace.here(obstacles::unsupported("An exception out of a higher-order operator"), ProblemKind::break_);
+            trace.failure = error;
+        }
+        python::raise(std::move(error));
+        throw;
+    }
+    Object encoded;
+    if (trace.stops == stops)
+        encoded = outputs.is_none() ? pack() : Operands(trace, false).encode(untraced(outputs, region.result));
+    // A number that was read out of a tensor in there would pass for a constant out here.
+    const auto escapes = [&](const auto& each) {
+        return each.second.symbol && Py_REFCNT(each.first) > 1 &&
+               trace.graphs.node(each.second.node).op != NodeOp::placeholder;
+    };
+    if (!outputs.is_none() && std::ranges::any_of(trace.graphs[region.graph].bindings, escapes)) encoded = {};
+    if (trace.stops == stops && !encoded)
+        trace.stop(obstacles::unsupported("Returning other things than tensors from a higher-order operator"));
+    if (trace.graphs.current() != region.graph) return {region.result};
+    trace.endGraph(encoded);
+    region.changed_state = trace.outside.writes() != writes;
+    region.saw_changed_state = trace.outside.readsOfWritten() != reads;
+    return region;
+}
+
+void widenRegion(Trace& trace, GraphIndex graph, Handle inputs) {
+    for (PyObject* each : items(inputs)) {
+        const auto node = trace.graphs.add(graph, {.op = NodeOp::placeholder, .name = "unused"});
+        trace.graphs[graph].examples.push_back(hold(each));
+        if (trace.scribe) trace.scribe->nodeMade(graph, node, each, trace.graphs.isSymbol(each));
+    }
+    if (trace.scribe) trace.scribe->graphEnded(graph);
+}
+
+Object referToRegion(Trace& trace, GraphIndex graph, const std::string& name) {
+    return referTo(trace.addNode({.op = NodeOp::get_attr, .name = name, .subgraph = graph}, {}));
+}
+
+}  // namespace unspool::native

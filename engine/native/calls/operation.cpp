@@ -1,0 +1,237 @@
+#include "engine/native/calls/operation.h"
+
+#include "engine/native/interpreter/obstacles.h"
+#include "engine/native/values/contents.h"
+
+namespace unspool::native {
+namespace {
+
+constexpr std::size_t most_numbers = 4096;
+
+bool isSequence(Handle value) {
+    return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
+}
+
+bool isFakeNumber(Handle value) {
+    const auto type = python::typeName(value);
+    return type == "SymInt" || type == "SymFloat" || type == "SymBool";
+}
+
+/// Gives each part of a result a node, and says which object that node stands for.
+class Results {
+public:
+    Results(Trace& trace, int facts, bool constant) : trace_(trace), facts_(facts), constant_(constant) {}
+
+    /// One mask for each tensor, in order. Empty if no size depends on data.
+    std::vector<std::uint64_t> masks;
+
+    /// Whether the graph can give this back on later calls.
+    bool canHold(Handle result, bool nested = false) const {
+        const auto family = familyOf(result);
+        if (isGraphValue(family) || isFakeNumber(result) || (result.is_none() && nested)) return true;
+        if (isSequence(result)) {
+            return (items(result).size() <= most_numbers || isGraphValue(familyOf(items(result)[0]))) &&
+                   !isPythonClass(typeOf(result)) &&
+                   std::ranges::all_of(items(result), [&](PyObject* each) { return canHold(each, true); });
+        }
+        const bool numbers = (facts_ & (fact::reads | fact::sized)) != 0;
+        if (PyBool_Check(result.ptr())) return numbers && !nested;
+        if (PyLong_CheckExact(result.ptr()) || PyFloat_CheckExact(result.ptr())) return numbers;
+        if (family == Family::atom)
+            return result.is_none() ? (facts_ & fact::effect) != 0
+                                    : numbers && python::inherits(result, "numpy.number");
+        return (facts_ & fact::objects) != 0 && (family == Family::foreign || python::inherits(result, "ScriptObject"));
+    }
+
+    Object bind(Object result, NodeIndex node) {
+        if (result.is_none()) return result;
+        if (isSequence(result)) return bindParts(std::move(result), node);
+        if (PyBool_Check(result.ptr())) return trace_.truth = node, result;
+        Binding binding{node};
+        const auto family = familyOf(result);
+        if (isGraphValue(family)) {
+            binding.unknown_sizes = trace_.options.dry_run ? unknownSizesOfFake(trace_, result)
+                                    : next_ < masks.size() ? masks[next_++]
+                                                           : 0;
+            binding.scalar = isScalarTensor(result);
+            binding.epoch = constant_ ? trace_.graphs.epoch : 0;
+            trace_.graphs.opaque |= binding.unknown_sizes != 0;
+            if (isPythonClass(typeOf(result))) trace_.outside.pin(asObject(typeOf(result)));
+        } else {
+            if (PyLong_CheckExact(result.ptr()) || PyFloat_CheckExact(result.ptr())) result = distinctNumber(result);
+            binding.symbol = family == Family::atom || isFakeNumber(result);
+            binding.kept = result;
+            trace_.graphs.opaque = true;
+        }
+        const bool is_new = trace_.graphs.find(result) == nullptr;
+        trace_.graphs.bind(result, std::move(binding));
+        if (trace_.scribe) trace_.scribe->computed(result, is_new);
+        return result;
+    }
+
+private:
+    Object bindParts(Object result, NodeIndex node) {
+        std::vector<Object> parts;
+        bool replaced = false;
+        for (PyObject* each : items(result)) {
+            Node part{NodeOp::call_function,
+                      hold(fromModule<"operator", "getitem">()),
+                      pack(referTo(node), number(static_cast<std::int64_t>(parts.size()))),
+                      {},
+                      "getitem"};
+            parts.push_back(
+                each == Py_None ? none() : bind(hold(each), trace_.addNode(std::move(part), each, holdsNumbers(each))));
+            replaced |= parts.back().ptr() != each;
+        }
+        return replaced ? invokeWith(asObject(typeOf(result)), tupleOf(parts)) : std::move(result);
+    }
+
+    Trace& trace_;
+    int facts_;
+    bool constant_;
+    std::size_t next_ = 0;
+
+public:
+    static bool holdsNumbers(Handle result) {
+        if (isSequence(result)) return !items(result).empty() && holdsNumbers(items(result)[0]);
+        return !result.is_none() && (familyOf(result) == Family::atom || isFakeNumber(result));
+    }
+};
+
+/// Whether a tensor in an index could be a mask, or the bound of a slice.
+bool indexesByData(Handle index) {
+    if (familyOf(index) == Family::tensor) {
+        const auto dtype = untraced(fromModule<"builtins", "getattr">(), index, "dtype"_py);
+        return dtype.is(fromModule<"torch", "bool">()) || dtype.is(fromModule<"torch", "uint8">());
+    }
+    if (PySlice_Check(index.ptr())) return !isConstant(index);
+    return familyOf(index) == Family::array || std::ranges::any_of(items(index), indexesByData);
+}
+
+/// Works out which sizes of the result depend on data. False if even their number does.
+bool findUnknownSizes(Trace& trace, const Operation& operation, const Operands& operands, Handle result,
+                      Results& results) {
+    const auto facts = operation.facts;
+    const auto& arguments = operation.arguments;
+    const bool sizes_known =
+        std::ranges::all_of(operands.unknown, [](const Object& each) { return PyObject_IsTrue(items(each)[1]) == 0; });
+    bool suspect =
+        (facts & fact::dynamic) != 0 || !operands.unknown.empty() || operands.has_scalar || operands.has_array;
+    if ((facts & fact::pointwise) != 0 && sizes_known) return true;
+    if ((facts & fact::indexes) != 0) suspect = !operands.unknown.empty() || indexesByData(arguments[1]);
+    if (!suspect || operands.constant || trace.options.dry_run || Results::holdsNumbers(result) || result.is_none())
+        return true;
+    const auto masks =
+        untraced(fromModule<"unspool._tracer.sizes", "unknown_sizes">(), operation.name, operation.callable,
+                 arguments.positional(), arguments.keywords(), tupleOf(operands.unknown), result);
+    for (PyObject* each : items(masks)) results.masks.push_back(PyLong_AsUnsignedLongLong(each));
+    return !masks.is_none();
+}
+
+Object run(Trace& trace, const Operation& operation) {
+    try {
+        return compute(trace, operation.callable, operation.arguments);
+    } catch (const Raised&) {
+        auto error = python::takeException();
+        // A failure that the program never got past is still a reason not to keep the graph.
+        if (trace.failed_operation && !error.is(trace.failure))
+            trace.stop(*std::exchange(trace.failed_operation, std::nullopt));
+        trace.failed_operation =
+            trace.here(obstacles::failedOperation(view(operation.name), error), ProblemKind::break_);
+        trace.failure = error;
+        python::raise(std::move(error));
+        throw;
+    }
+}
+
+}  // namespace
+
+int factsOf(Handle name) {
+    static const Handle known = PyDict_New();
+    if (const auto facts = python::entry(known, name)) return python::smallInteger(facts);
+    const auto facts = untraced(fromModule<"unspool._tracer.tensors", "facts_of">(), name);
+    checked(PyDict_SetItem(known.ptr(), name.ptr(), facts.ptr()));
+    return python::smallInteger(facts);
+}
+
+Object compute(Trace& trace, Handle callable, Arguments arguments) {
+    const Untraced scope;
+    if (!trace.options.dry_run) return invoke(callable, arguments);
+    return invokeWith(member(trace.options.dry_run, "run"_py), callable, arguments.positional(), arguments.keywords());
+}
+
+bool isScalarTensor(Handle value) {
+    if (familyOf(value) != Family::tensor) return false;
+    if (isOverridden(value)) return true;
+    const Untraced scope;
+    return python::integer(own(PyObject_CallMethodNoArgs(value.ptr(), ("numel"_py).ptr()))) == 1;
+}
+
+std::uint64_t unknownSizesOfFake(Trace& trace, Handle value) {
+    return PyLong_AsUnsignedLongLong(untraced(member(trace.options.dry_run, "unknown_sizes"_py), value).ptr());
+}
+
+Object operate(Trace& trace, const Operation& operation, Object& unusable) {
+    const auto facts = operation.facts;
+    const auto& arguments = operation.arguments;
+    Operands operands(trace, (facts & fact::objects) != 0);
+    std::vector<Object> encoded(arguments.all.size());
+    // Meeting a tensor that C code made is a break, which leaves the earlier arguments in the graph before.
+    for (auto stops = trace.stops + 1; std::exchange(stops, trace.stops) != trace.stops;) {
+        for (std::size_t index = 0; index < encoded.size(); ++index) {
+            const bool had_scalar = operands.has_scalar;
+            if (!(encoded[index] = operands.encode(arguments.all[index])))
+                return unusable = operands.unusable, Object();
+            if (index == 0 && (facts & fact::factory) == 0) operands.has_scalar = had_scalar;
+        }
+    }
+    auto result = hold(operation.result);
+    if (!result && (facts & (fact::state | fact::objects)) == 0 && (operands.overridden || isOverridden({}))) {
+        trace.inlined_override = true;
+        if (isFunction(operation.callable)) return {};
+        const auto frames = trace.frames_begun;
+        const auto stops = trace.stops;
+        result = lend(trace, Reach::none, [&] { return invoke(operation.callable, arguments); });
+        if (frames != trace.frames_begun || stops != trace.stops) return result;
+    }
+    if (!result) result = run(trace, operation);
+    if (result.ptr() == Py_NotImplemented) return result;
+
+    const bool constant = operands.constant &&
+                          (facts & (operands.has_value ? fact::deterministic : fact::literal)) != 0 &&
+                          !trace.options.dry_run;
+    if (operands.has_constant && !constant) ++trace.graphs.epoch;
+    if (constant && (Results::holdsNumbers(result) || PyBool_Check(result.ptr()))) return result;
+    if ((facts & fact::metadata) != 0 && operands.unknown.empty() && !isGraphValue(familyOf(result))) return result;
+    Results results(trace, facts, constant);
+    const bool keeps_result = (facts & fact::state) == 0 || familyOf(result) == Family::foreign;
+    if (keeps_result && !results.canHold(result)) {
+        const bool data =
+            Results::holdsNumbers(result) && !arguments.all.empty() && isGraphValue(familyOf(arguments.all[0]));
+        return trace.stop(data ? obstacles::dataRead(arguments.all[0])
+                               : obstacles::refusedOperation(view(operation.name))),
+               result;
+    }
+    if (keeps_result && !findUnknownSizes(trace, operation, operands, result, results))
+        return trace.stop(obstacles::shapeFromData(view(operation.name))), result;
+    trace.graphs.opaque |= (facts & fact::opaque) != 0 || operands.has_array;
+
+    const auto target = operation.target ? operation.target : operation.callable;
+    const auto name = view(operation.name);
+    Node node{PyUnicode_Check(target.ptr()) ? NodeOp::call_method : NodeOp::call_function,
+              hold(target),
+              tupleOf(std::span(encoded).first(arguments.count())),
+              {},
+              std::string(name.substr(name.find_last_of(".:") + 1))};
+    if (!items(arguments.names).empty()) {
+        node.keywords = checked(PyDict_New());
+        for (std::size_t index = 0; index < items(arguments.names).size(); ++index)
+            checked(PyDict_SetItem(node.keywords.ptr(), items(arguments.names)[index],
+                                   encoded[arguments.count() + index].ptr()));
+    }
+    const auto made =
+        trace.addNode(std::move(node), keeps_result ? Handle(result) : Handle(), Results::holdsNumbers(result));
+    return keeps_result ? results.bind(std::move(result), made) : result;
+}
+
+}  // namespace unspool::native

@@ -1,0 +1,248 @@
+#include "engine/native/calls/tensors.h"
+
+#include "engine/capture/literal.h"
+#include "engine/native/calls/call.h"
+#include "engine/native/calls/operation.h"
+#include "engine/native/interpreter/items.h"
+#include "engine/native/interpreter/obstacles.h"
+#include "engine/native/interpreter/reach.h"
+#include "engine/native/values/contents.h"
+
+namespace unspool::native {
+namespace {
+
+std::uint64_t unknownSizes(Trace& trace, Handle value) {
+    const auto* binding = trace.graphs.find(value);
+    return binding == nullptr ? 0 : binding->unknown_sizes;
+}
+
+/// A call that cannot be a node is a break.
+Object operateOrStop(Trace& trace, const Operation& operation) {
+    Object unusable;
+    if (auto result = operate(trace, operation, unusable)) return result;
+    trace.stop(obstacles::unusableArgument(view(operation.name), unusable));
+    return compute(trace, operation.callable, operation.arguments);
+}
+
+/// One size of a tensor whose sizes depend on data: a symbol if that one does.
+Object sizeAt(Trace& trace, Handle tensor, std::size_t dimension, Handle known) {
+    if ((unknownSizes(trace, tensor) >> dimension & 1U) == 0) return hold(known);
+    const auto position = number(static_cast<std::int64_t>(dimension));
+    const auto function = familyOf(tensor) == Family::array ? fromModule<"numpy", "size">() : Handle("size"_py);
+    const std::array all{tensor.ptr(), position.ptr()};
+    return operateOrStop(trace, {"size"_py, fact::reads, function, {all}, {}, known});
+}
+
+Object symbolicShape(Trace& trace, Handle tensor, Handle shape) {
+    std::vector<Object> sizes;
+    for (PyObject* each : items(shape)) sizes.push_back(sizeAt(trace, tensor, sizes.size(), each));
+    return untraced(asObject(typeOf(shape)), tupleOf(sizes));
+}
+
+/// Answers from metadata alone, with no node. Null if it takes an operation after all.
+Object askMetadata(Trace& trace, Handle callable, Handle name, int facts, Arguments arguments) {
+    bool sizes_known = true;
+    for (PyObject* each : arguments.all) {
+        if (!isGraphValue(familyOf(each))) {
+            inspect(trace, each, Reach::deep);
+            continue;
+        }
+        if (isOverridden(each)) return {};
+        if (trace.graphs.find(each) == nullptr) trace.outside.readMetadata(each);
+        sizes_known &= unknownSizes(trace, each) == 0;
+    }
+    const bool is_size = view(name) == "size" && arguments.count() > 0 && familyOf(arguments[0]) == Family::tensor;
+    if (!sizes_known && (facts & fact::sized) != 0 && !is_size) return {};
+    auto result = compute(trace, callable, arguments);
+    if (sizes_known || !is_size) return result;
+    if (arguments.all.size() == 1 || arguments.all[1] == Py_None) return symbolicShape(trace, arguments[0], result);
+    const auto rank = Py_SIZE(untraced(fromModule<"builtins", "getattr">(), arguments[0], "shape"_py).ptr());
+    const auto dimension = (python::integer(arguments.all[1]).value_or(0) + rank) % rank;
+    return sizeAt(trace, arguments[0], static_cast<std::size_t>(dimension), result);
+}
+
+/// A dry run has no data, so it goes each way in turn, which ends any loop.
+bool guess(Trace& trace) {
+    return python::isTrue(untraced(member(trace.options.dry_run, "guess"_py),
+                                   number(trace.frames.empty() ? 0 : trace.frames.back()->line())));
+}
+
+bool isKnownConstant(Trace& trace, Handle value) {
+    const auto* binding = trace.graphs.find(value);
+    return binding != nullptr && binding->epoch == trace.graphs.epoch;
+}
+
+}  // namespace
+
+Object callOperation(Trace& trace, Handle callable, Handle name, Arguments arguments) {
+    const auto facts = factsOf(name);
+    const auto method = python::text(name).substr(view(name).find_last_of(".:") + 1);
+    if ((facts & fact::refused) != 0) {
+        trace.stop(obstacles::refusedOperation(method));
+        return compute(trace, callable, arguments);
+    }
+    if (view(name) == "__bool__" && arguments.count() == 1) return boolean(tensorTruth(trace, arguments[0]));
+    // `x.type()` names the type, and `x.type(t)` converts.
+    const bool converts = view(name) == "type" && arguments.all.size() > 1;
+    if ((facts & fact::metadata) != 0 && !converts) {
+        if (auto known = askMetadata(trace, callable, name, facts, arguments)) return known;
+    }
+    Operation operation{name, facts, callable, arguments};
+    const auto attribute = own(PyUnicode_InternFromString(method.c_str()));
+    if (arguments[0] && special(arguments[0], attribute).is(callable)) operation.target = attribute;
+    if ((facts & fact::objects) != 0 && view(name).starts_with("override:")) trace.inlined_override = true;
+    if (!isFunction(callable)) return operateOrStop(trace, operation);
+    const auto given_value = [&](PyObject* each) {
+        return isGraphValue(familyOf(each)) ||
+               std::ranges::any_of(items(each), [](PyObject* part) { return isGraphValue(familyOf(part)); });
+    };
+    Object unusable;
+    const bool is_node =
+        (facts & (fact::literal | fact::state)) != 0 || std::ranges::any_of(arguments.all, given_value);
+    return is_node ? operate(trace, operation, unusable) : Object();
+}
+
+Object tensorOperator(Trace& trace, Handle name, Arguments operands) {
+    auto callable = hold(python::entry(fromModule<"operator", "__dict__">(), name));
+    const bool on_tensor =
+        std::ranges::any_of(operands.all, [](PyObject* each) { return isGraphValue(familyOf(each)); });
+    auto facts = fact::deterministic | (on_tensor ? 0 : fact::reads);
+    facts |= name.is("getitem"_py) ? fact::indexes : name.is("matmul"_py) ? 0 : fact::pointwise;
+    if (name.is("setitem"_py)) facts |= fact::effect;
+    if (familyOf(operands[0]) == Family::array) facts |= fact::reads;
+    if (name.is("pow"_py) && familyOf(operands[0]) == Family::atom) {
+        // Whether a power of numbers is an int, a float or complex depends on their values.
+        if (!on_tensor && !(PyLong_CheckExact(operands[1].ptr()) && trace.isFixed(operands[1])) &&
+            !(trace.isFixed(operands[1]) && PyFloat_Check(operands[1].ptr()) && trace.graphs.isSymbol(operands[0])))
+            inspect(trace, operands.positional(), Reach::deep);
+        if (!on_tensor && PyFloat_Check(operands[1].ptr()))
+            callable = hold(fromModule<"unspool._tracer.probes", "real_power">());
+        // FX writes `(-2) ** x` without the parentheses.
+        else if (trace.isFixed(operands[0]))
+            callable = hold(fromModule<"builtins", "pow">());
+    }
+    Object unusable;
+    if (auto result = operate(trace, {name, facts, callable, operands}, unusable)) return result;
+    // The other operand may have a reflected method, or an __index__, written in Python.
+    const auto frames = trace.frames_begun;
+    const bool reflects = familyOf(unusable) == Family::object && operands.count() == 2 && unusable.is(operands[1]) &&
+                          !name.is("getitem"_py);
+    if (!reflects) trace.stop(obstacles::unusableArgument(view(name), unusable));
+    auto result = reflects ? invoke(callable, operands) : compute(trace, callable, operands);
+    if (reflects && frames == trace.frames_begun && !isConstant(result))
+        trace.stop(obstacles::unusableArgument(view(name), unusable));
+    return result;
+}
+
+Object numericOperation(Trace& trace, Handle callable, Arguments arguments) {
+    const auto name = member(callable, "__name__"_py);
+    const auto facts = fact::reads | fact::deterministic | fact::pointwise;
+    if (view(name) == "pow" && arguments.count() == 2) return tensorOperator(trace, "pow"_py, arguments);
+    return operateOrStop(trace, {name, facts, callable, arguments});
+}
+
+Object tensorProperty(Trace& trace, Handle tensor, Handle name, Handle descriptor) {
+    const auto getattr = fromModule<"builtins", "getattr">();
+    const std::array all{tensor.ptr(), name.ptr()};
+    const auto facts = factsOf(string((familyOf(tensor) == Family::array ? "array." : "tensor.") + python::text(name)));
+    if (isOverridden(tensor) && familyOf(tensor) == Family::tensor && (facts & fact::refused) == 0) {
+        trace.inlined_override = true;
+        return readPlace(tensor, descriptor);
+    }
+    if ((facts & fact::metadata) != 0) {
+        if (trace.graphs.find(tensor) == nullptr) trace.outside.readMetadata(tensor);
+        const bool sizes_known = unknownSizes(trace, tensor) == 0 || (facts & fact::sized) == 0;
+        if (sizes_known || view(name) == "shape") {
+            auto value = compute(trace, getattr, {all});
+            return sizes_known ? value : symbolicShape(trace, tensor, value);
+        }
+    } else if ((facts & fact::state) != 0) {  // autograd's record of it, which no operation of this graph changes
+        const auto* binding = trace.graphs.find(tensor);
+        const bool untouched = binding == nullptr || trace.graphs.node(binding->node).op == NodeOp::placeholder;
+        const Untraced scope;
+        auto value = readPlace(tensor, descriptor);
+        const bool from_outside = trace.outside.find(tensor) != nullptr;
+        if (from_outside && (untouched || view(name) == "grad")) trace.outside.readPlace(tensor, descriptor, value);
+        if (from_outside ? untouched || view(name) == "grad" : view(name) != "_base") return value;
+    }
+    if ((facts & (fact::refused | fact::state)) == 0)
+        return operateOrStop(trace, {name, facts | fact::deterministic, getattr, {all}});
+    trace.stop(obstacles::refusedOperation("Tensor." + python::text(name)));
+    return compute(trace, getattr, {all});
+}
+
+bool setTensorProperty(Trace& trace, Handle tensor, Handle name, Handle descriptor, Handle value) {
+    const auto word = view(name);
+    if (word == "requires_grad" && value && PyBool_Check(value.ptr()))
+        return callWith(trace, special(tensor, "requires_grad_"_py), tensor, value), true;
+    const auto* binding = value ? trace.graphs.find(value) : nullptr;
+    if (word == "grad" && trace.outside.find(tensor) != nullptr && !(trace.options.dry_run && binding != nullptr)) {
+        trace.outside.writePlace(tensor, descriptor);
+    } else {
+        trace.stop(obstacles::refusedOperation("Assigning to Tensor." + python::text(name)));
+        if (trace.options.dry_run && value)
+            return compute(trace, fromModule<"builtins", "setattr">(),
+                           {std::array{tensor.ptr(), name.ptr(), value.ptr()}}),
+                   true;
+    }
+    const Untraced scope;
+    return writePlace(tensor, descriptor, value), true;
+}
+
+Object tensorLength(Trace& trace, Handle tensor) {
+    if (trace.graphs.find(tensor) == nullptr) trace.outside.readMetadata(tensor);
+    const auto shape = untraced(fromModule<"builtins", "getattr">(), tensor, "shape"_py);
+    return items(shape).empty() ? untraced(fromModule<"builtins", "len">(), tensor)
+                                : sizeAt(trace, tensor, 0, items(shape)[0]);
+}
+
+Object arrayRows(Trace& trace, Handle array) {
+    const auto length = tensorLength(trace, array);
+    inspect(trace, length, Reach::deep);
+    auto rows = checked(PyList_New(0));
+    for (std::int64_t index = 0; index < python::integer(length).value_or(0); ++index)
+        checked(PyList_Append(rows.ptr(), getItem(trace, array, number(index)).ptr()));
+    return rows;
+}
+
+void stopAtBranch(Trace& trace, Handle value) {
+    auto obstacle = obstacles::branchOnData(value);
+    obstacle.subject = trace.tested;
+    if (trace.options.dry_run)
+        obstacle.explanation += " A dry run has no data, so the way that it took from here is a guess.";
+    trace.stop(std::move(obstacle));
+}
+
+bool tensorTruth(Trace& trace, Handle value) {
+    if (!isKnownConstant(trace, value)) stopAtBranch(trace, value);
+    const Untraced scope;
+    const int truth = PyObject_IsTrue(value.ptr());
+    if (truth >= 0 || !trace.options.dry_run) return checked(truth) != 0;
+    forgive(PyExc_RuntimeError);
+    return guess(trace);
+}
+
+Object negateTruth(Trace& trace, NodeIndex node, Handle value) {
+    auto result = boolean(!python::isTrue(value));
+    trace.truth = trace.addNode(
+        {NodeOp::call_function, hold(fromModule<"operator", "not_">()), pack(referTo(node)), {}, "not_"}, result, true);
+    return result;
+}
+
+bool assertInGraph(Trace& trace, Handle condition, NodeIndex node) {
+    if (node == no_node && (isKnownConstant(trace, condition) || isOverridden(condition))) return false;
+    if (!trace.options.dry_run) {
+        const Untraced scope;
+        if (PyObject_IsTrue(condition.ptr()) != 1) return PyErr_Clear(), false;
+    }
+    const auto check = node == no_node ? fromModule<"torch", "_assert_async">() : fromModule<"torch", "_check">();
+    const auto checked_node = node == no_node ? bindingOf(trace, condition).node : node;
+    trace.addNode({NodeOp::call_function, hold(check), pack(referTo(checked_node)), {}, "check"}, {});
+    return true;
+}
+
+bool isCheckFunction(Handle callable) {
+    return callable.is(fromModule<"torch", "_check">()) || callable.is(fromModule<"torch", "_assert">());
+}
+
+}  // namespace unspool::native

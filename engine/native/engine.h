@@ -1,0 +1,34 @@
+// The `native` engine: traces one call, and keeps what is needed to repeat it.
+#pragma once
+
+#include "engine/native/guards/recipe.h"
+#include "engine/native/interpreter/trace.h"
+
+namespace unspool::native {
+
+/// A trace as later calls need it.
+struct Entry {
+    Guards guards;
+    /// Absent if the function must run as it is: it had a break, or something escaped that cannot be made again.
+    std::optional<Recipe> recipe;
+    std::vector<SourceIndex> inputs;  // of the graph
+    bool changes_inputs = false;
+    Mismatch mismatch;  // of the last call that did not match
+};
+
+struct Traced {
+    Object result;
+    std::shared_ptr<Entry> entry;
+    Graphs graphs;
+    std::vector<Break> breaks;
+    std::int64_t steps = 0;
+    bool inlined_override = false;
+};
+
+/// Where native traces are recorded now. It is asked at the start of each trace, and may give null.
+std::function<std::shared_ptr<Journal>()>& journalSource();
+
+/// `names` has a name for each argument. Throws `Raised` with the program's exception, or with ours.
+Traced traceOnce(Handle function, Arguments arguments, Handle names, Options options);
+
+}  // namespace unspool::native

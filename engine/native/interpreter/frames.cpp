@@ -1,0 +1,227 @@
+#include "engine/native/interpreter/frames.h"
+
+#include <pthread.h>
+
+#include "engine/native/interpreter/machine.h"
+#include "engine/native/interpreter/obstacles.h"
+#include "engine/native/interpreter/reach.h"
+#include "engine/native/values/contents.h"
+
+namespace unspool::native {
+namespace {
+
+/// `tracing` for a frame that the tracer runs. Otherwise CPython runs it, in this mode.
+struct Admission {
+    Mode mode = Mode::tracing;
+    VerdictId verdict{};
+    int blame = 0;
+};
+
+bool stackRunsLow() {
+    static constexpr std::uintptr_t reserve = 192 << 10;
+    thread_local const std::uintptr_t lowest = [] {
+        pthread_attr_t attributes;
+        void* start = nullptr;
+        std::size_t size = 0;
+        if (pthread_getattr_np(pthread_self(), &attributes) != 0) return std::uintptr_t{0};
+        pthread_attr_getstack(&attributes, &start, &size);
+        pthread_attr_destroy(&attributes);
+        return reinterpret_cast<std::uintptr_t>(start) + std::min(reserve, size / 4);
+    }();
+    return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < lowest;
+}
+
+bool holdsTensor(Handle value, int depth) {
+    const auto family = familyOf(value);
+    if (isGraphValue(family) || PyObject_TypeCheck(value.ptr(), asType(fromModule<"torch.nn", "Module">())))
+        return true;
+    if (depth == 0 || (family != Family::tuple && family != Family::list && family != Family::dict)) return false;
+    const auto contents = firstContentsOf(value, 64);
+    return std::ranges::any_of(items(contents), [&](PyObject* each) { return holdsTensor(each, depth - 1); });
+}
+
+bool isGivenTensor(LiveFrame live) {
+    for (int index = 0; index < live.code()->co_nlocalsplus; ++index) {
+        if (live.local(index) && holdsTensor(live.local(index), 3)) return true;
+    }
+    return false;
+}
+
+Ruling& rulingOn(Trace& trace, LiveFrame live, bool inlined) {
+    auto& [code, ruling] = trace.rulings[inlined ? 1 : 0][asObject(live.code())];
+    if (code) return ruling;
+    const auto answer = untraced(trace.options.rules, live.function(), boolean(inlined));
+    const auto parts = items(answer);
+    code = hold(asObject(live.code()));
+    ruling = {python::isTrue(parts[0]), fromWord<Cause>(view(parts[1])).value(), python::smallInteger(parts[2]),
+              hold(parts[3])};
+    if (trace.scribe) ruling.trail_id = trace.scribe->trailOf(live.function(), inlined, ruling);
+    return ruling;
+}
+
+VerdictId record(Trace& trace, Handle function, bool inlined, Outcome outcome, Cause cause, TrailId trail = {}) {
+    if (!trace.scribe) return {};
+    const auto place = inlined && !trace.frames.empty() ? Place::inlined_call : Place::frame_entry;
+    return trace.scribe->verdict(trace.scribe->codeOf(function), place, outcome, cause, trail);
+}
+
+Admission refuseDisabled(Trace& trace, Handle function, Handle marks, bool inlined) {
+    const auto wrapped = python::entry(marks, "_torchdynamo_orig_callable"_py);
+    const auto declared = python::entry(marks, "_torchdynamo_disable_recursive"_py);
+    const bool recursive = declared ? python::isTrue(declared) : static_cast<bool>(wrapped);
+    const auto original = wrapped ? wrapped : function;
+    const auto trail =
+        trace.scribe ? trace.scribe->trailOfMark("disable", RuleEffect::skip, recursive ? "recursive" : "not recursive")
+                     : TrailId{};
+    auto obstacle = obstacles::disabledFunction(original);
+    obstacle.verdict = record(trace, original, inlined, Outcome::skipped, Cause::disabled, trail);
+    if (inlined) trace.stop(std::move(obstacle));
+    if (!recursive) trace.disabled.emplace(original.ptr(), hold(original));
+    return {recursive ? Mode::off : Mode::watching};
+}
+
+Admission admit(Trace& trace, LiveFrame live, bool inlined) {
+    const Untraced scope;
+    const auto function = live.function();
+    const auto* code = live.code();
+    if (live.resumesGenerator()) {
+        const auto found = trace.suspended.find(live.address());
+        if (found != trace.suspended.end() && found->second.code == code && inlined)
+            return {Mode::tracing, {}, found->second.blame};
+        if (found != trace.suspended.end()) trace.suspended.erase(found);
+        if (trace.stops == 0) trace.stop(obstacles::unsupported("Resuming a generator from outside"));
+        return {Mode::watching};
+    }
+    const Handle marks = reinterpret_cast<PyFunctionObject*>(function.ptr())->func_dict;
+    if (python::isTrue(python::entry(marks, "_torchdynamo_disable"_py)))
+        return refuseDisabled(trace, function, marks, inlined);
+    if (!inlined && trace.disabled.contains(function.ptr())) return {Mode::watching};
+
+    const auto& ruling = rulingOn(trace, live, inlined);
+    if (ruling.skipped) {
+        const auto verdict = record(trace, function, inlined, Outcome::skipped, ruling.cause, ruling.trail_id);
+        if (inlined) {
+            auto obstacle = obstacles::skippedFunction(function, ruling);
+            obstacle.verdict = verdict;
+            trace.stop(std::move(obstacle));
+        }
+        return {Mode::watching};
+    }
+    const bool asynchronous = (code->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+    if (asynchronous && inlined) trace.stop(obstacles::unsupported("A coroutine", python::text(code->co_name)));
+    const bool generator = asynchronous || (!inlined && (code->co_flags & CO_GENERATOR) != 0);
+    if (generator || (!inlined && !isGivenTensor(live))) {
+        record(trace, function, inlined, Outcome::skipped, generator ? Cause::generator : Cause::no_tensor);
+        return {Mode::watching};
+    }
+    if (trace.frames.size() >= limit::depth) trace.exceed("1,000 nested calls");
+    if (stackRunsLow()) trace.exceed("nested calls that this thread's stack has room for");
+    trace.outside.enter(function);
+    // The compile's own verdict speaks for the function that it is named after.
+    const bool is_subject = trace.frames.empty() && function.is(trace.options.subject);
+    const auto outcome = inlined ? Outcome::inlined : Outcome::compiled;
+    return {Mode::tracing,
+            is_subject ? VerdictId{} : record(trace, function, inlined, outcome, ruling.cause, ruling.trail_id),
+            ruling.blame};
+}
+
+RunEnding endingOf(const Machine::Exit& exit) {
+    if (exit.kind == Machine::Exit::Kind::raised) return RunEnding::raised;
+    if (exit.kind != Machine::Exit::Kind::left) return RunEnding::stopped;
+    return exit.leaving == Leaving::yield || exit.leaving == Leaving::generator ? RunEnding::yielded
+                                                                                : RunEnding::returned;
+}
+
+/// Lets CPython finish what the machine began: return, yield, or pass the exception on and clear the frame.
+Object handOver(LiveFrame live, Machine::Exit& exit) {
+    using Kind = Machine::Exit::Kind;
+    const Scoped during(mode(), exit.kind == Kind::aborted     ? Mode::off
+                                : exit.kind == Kind::abandoned ? Mode::watching
+                                                               : Mode::tracing);
+    if (!exit.exception) return checked(live.handOver(false));
+    const auto traceback = own(PyException_GetTraceback(exit.exception.ptr()));
+    python::raise(exit.exception);
+    auto result = own(live.handOver(true));
+    if (result) return result;
+    if (exit.kind == Kind::raised) {  // the machine has already put this frame in the traceback
+        auto raised = python::takeException();
+        if (raised.is(exit.exception)) PyException_SetTraceback(raised.ptr(), traceback ? traceback.ptr() : Py_None);
+        python::raise(std::move(raised));
+    }
+    throw Raised{};
+}
+
+Object runFrame(Trace& trace, LiveFrame live, const Program& program, const Admission& admission, Object thrown) {
+    Frame frame{live, program, admission.blame};
+    auto* code = live.code();
+    if (auto kept = live.resumesGenerator() ? trace.suspended.extract(live.address())
+                                            : decltype(trace.suspended)::node_type()) {
+        frame.id = kept.mapped().id;
+        frame.tags = std::move(kept.mapped().tags);
+    }
+    frame.tags.resize(static_cast<std::size_t>(code->co_nlocalsplus));
+    frame.stack.reserve(static_cast<std::size_t>(code->co_stacksize) + 1);
+    for (auto& each : live.takeStack()) frame.stack.push_back({std::move(each.object), {.position = each.position}});
+    auto* caller = trace.frames.empty() ? nullptr : trace.frames.back();
+    frame.blamed = caller != nullptr && caller->blamed->blame > frame.blame ? caller->blamed : &frame;
+    trace.frames.push_back(&frame);
+    ++trace.frames_begun;
+
+    Machine::Exit exit;
+    try {
+        const Scoped during(mode(), Mode::tracing);
+        if (trace.scribe) trace.scribe->enter(admission.verdict);
+        exit = Machine(trace, frame).run(std::move(thrown));
+    } catch (...) {
+        translateException();
+        exit = {Machine::Exit::Kind::aborted, {}, python::takeException()};
+    }
+    trace.frames.pop_back();
+    if (trace.scribe) trace.scribe->leave(frame, endingOf(exit), exit.result);
+    for (auto& each : frame.stack) live.push({std::move(each.object), each.tag.position});
+    live.unlink();
+    auto result = handOver(live, exit);
+    if (endingOf(exit) == RunEnding::yielded) {
+        const bool made = exit.leaving == Leaving::generator;
+        trace.suspended[(made ? LiveFrame::ofGenerator(result) : live).address()] = {
+            code, frame.id, std::move(frame.tags), frame.blame};
+        if (made && trace.scribe) trace.scribe->values().generatorMade(result, frame.id);
+    }
+    if (trace.scribe) trace.scribe->values().expectOld(result);
+    return result;
+}
+
+}  // namespace
+
+PyObject* evaluateFrame(LiveFrame live, bool throwing) {
+    auto& trace = *activeTrace();
+    const bool inlined = mode() == Mode::tracing;
+    const auto reach = trace.expected;
+    const Scoped expected(trace.expected, Reach::none);
+    const Scoped truth(trace.truth, no_node);
+    auto thrown = throwing ? python::takeException() : Object();
+    Admission admission{Mode::off};
+    const Program* program = nullptr;
+    try {
+        if (!trace.fatal) admission = admit(trace, live, inlined);
+        if (admission.mode == Mode::tracing) program = &programOf(live.code());
+    } catch (...) {
+        translateException();
+        thrown = python::takeException();
+    }
+    if (program == nullptr || !live.link()) {  // at Python's own limit, CPython raises RecursionError
+        const Scoped during(mode(), admission.mode == Mode::watching ? Mode::watching : Mode::off);
+        if (thrown) python::raise(thrown);
+        return live.handOver(static_cast<bool>(thrown));
+    }
+    try {
+        auto result = runFrame(trace, live, *program, admission, std::move(thrown));
+        inlined ? inspect(trace, result, reach) : trace.cutGraphs();
+        return result.release().ptr();
+    } catch (...) {
+        translateException();
+        return nullptr;
+    }
+}
+
+}  // namespace unspool::native

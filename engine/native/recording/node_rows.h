@@ -1,0 +1,41 @@
+// Stores a trace's graphs, and the sources that their inputs and its values came from.
+#pragma once
+
+#include "engine/capture/ledger.h"
+#include "engine/native/graph/graphs.h"
+
+namespace unspool::native {
+
+class NodeRows {
+public:
+    NodeRows(capture::Ledger& ledger, const Guards& guards, Graphs& graphs, AttemptId attempt)
+        : ledger_(ledger), guards_(guards), graphs_(graphs), attempt_(attempt) {}
+
+    struct Stored {
+        NodeId id{};
+        std::string brief;
+    };
+
+    GraphId idOf(GraphIndex graph) { return rowOf(graph).id; }
+    TextId sourceText(SourceIndex source);
+    const Stored& stored(NodeIndex node) const { return nodes_[static_cast<std::size_t>(node)]; }
+
+    /// Nodes are stored in the order made. A symbol's value is data, and is left out.
+    void store(GraphIndex graph, NodeIndex node, Handle result, bool symbolic, StepId step);
+    void finish(GraphIndex graph);
+
+private:
+    GraphRow& rowOf(GraphIndex graph);
+
+    capture::Ledger& ledger_;
+    const Guards& guards_;
+    Graphs& graphs_;
+    AttemptId attempt_;
+    std::unordered_map<GraphIndex, GraphRow> rows_;
+    std::vector<Stored> nodes_;
+    std::vector<TextId> sources_;
+    std::unordered_map<PyObject*, TextId> targets_;
+    int symbols_ = 0;
+};
+
+}  // namespace unspool::native
