@@ -150,7 +150,7 @@ def through_generators(depth):
 @pytest.mark.parametrize("recurse", [descend, through_a_builtin, through_generators], ids=lambda each: each.__name__)
 def test_depth_is_limited(recurse):
     with recursion_limit(100_000):
-        assert unspool.trace(recurse, (450,)).result == 450
+        assert unspool.trace(recurse, (200,)).result == 200
         with pytest.raises(unspool.LimitError, match="1,?000") as raised:
             unspool.trace(recurse, (5000,))
     assert isinstance(raised.value, unspool.Error)

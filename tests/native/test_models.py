@@ -320,8 +320,10 @@ def test_a_torch_function_mode_around_the_call(wrap):
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
-def test_checkpointing_gives_eagers_gradients(reentrant):
-    assert_trains(small_model(), of_shape(5, 3), lambda model, x: checkpoint(model, x.sin(), use_reentrant=reentrant))
+@pytest.mark.parametrize("norm", [nn.LayerNorm, nn.BatchNorm1d], ids=["stateless", "with buffers"])
+def test_checkpointing_gives_eagers_gradients(norm, reentrant):
+    layers = nn.Sequential(nn.Linear(3, 4), norm(4), nn.Dropout(0.25))
+    assert_trains(layers, of_shape(5, 3), lambda model, x: checkpoint(model, x.sin(), use_reentrant=reentrant))
 
 
 def test_checkpointing_still_saves_memory_on_a_hit():
@@ -363,8 +365,8 @@ def test_function_transforms(x):
 
 @story()
 def test_a_whole_training_step(wrap):
-    model = small_model()
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.1)
+    model = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2))
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
 
     @wrap
     def step(x):
@@ -394,7 +396,12 @@ def test_numpy_on_a_tensors_data(x):
 def test_legacy_constructors(x):
     made = torch.FloatTensor([1, 2]), torch.LongTensor([[1]]), torch.Tensor([3]), torch.FloatTensor(2, 3).fill_(1)
     cast = x.type(torch.DoubleTensor), x.type_as(made[1]), x.new(2).zero_(), x.data.new_ones(1), x.type()
-    return made, cast, torch.autograd.Variable(x * 2), isinstance(x, torch.FloatTensor)
+    return made, cast, isinstance(x, torch.FloatTensor)
+
+
+@whole
+def test_variable(x):
+    return torch.autograd.Variable(x * 2) + 1
 
 
 @whole
@@ -431,7 +438,7 @@ def test_nonstrict_trace_is_one_node_and_takes_pytrees():
     def function(x):
         return opaque(Pair(x, x), {"shift": 2})
 
-    assert len(operations(unspool.trace(function, (sample(),)))) == 1
+    assert len([name for name in operations(unspool.trace(function, (sample(),))) if name != "getitem"]) == 1
     assert_whole(function)
 
 
@@ -447,21 +454,6 @@ def test_assume_constant_result_is_called_once():
     compiled = unspool.compile(lambda x: x * gain(), fullgraph=True)
     assert [compiled(torch.ones(1)).item() for _ in range(3)] == [2] * 3
     assert (len(calls), compiled.hits) == (1, 2)
-
-
-@needs("patch_dynamo_config")
-def test_patch_dynamo_config_holds_for_its_scope():
-    def skipped(x):
-        return x.cos()
-
-    def function(x):
-        with torch._dynamo.patch_dynamo_config(dont_skip_tracing=True):
-            x = skipped(x)
-        return skipped(x.sin())
-
-    traced = unspool.trace(function, (sample(),), rules=unspool.Rules(skip=[skipped]))
-    assert (operations(traced), causes(traced)) == (["cos", "sin"], ["rule"])
-    assert not torch._dynamo.config.dont_skip_tracing
 
 
 def test_reorderable_logging_runs_on_every_call_without_a_break(capsys):

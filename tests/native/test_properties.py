@@ -72,7 +72,8 @@ def filled(template, **parts):
 NUMBERS = st.recursive(
     st.sampled_from(["n", "m", "LEVEL", "box.count", "len(items)", "items[-1]", "table.get(n, 2)", "0", "1", "3"]),
     lambda inner: st.one_of(
-        filled("({a} {sign} {b})", a=inner, b=inner, sign=st.sampled_from(["+", "-", "//", "%", "<", "and", "or"])),
+        filled("({a} {sign} {b})", a=inner, b=inner, sign=st.sampled_from(["+", "-", "//", "%", "and", "or"])),
+        filled("int({a} < {b})", a=inner, b=inner),
         filled("({a} if {b} else {c})", a=inner, b=inner, c=inner),
         filled("sum(k + {a} for k in range(2))", a=inner),
         filled("(lambda k={a}: k - n)()", a=inner),

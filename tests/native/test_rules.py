@@ -216,6 +216,19 @@ def test_dont_skip_tracing_overrules_a_skip_within_its_scope(vendor, listed, tra
     assert run.why("f2").verdicts[0].cause == "dont_skip_tracing"
 
 
+@pytest.mark.skipif(not hasattr(torch._dynamo, "patch_dynamo_config"), reason="needs patch_dynamo_config")
+def test_patch_dynamo_config_holds_for_its_scope(vendor, listed, traced):
+    def function(x):
+        with torch._dynamo.patch_dynamo_config(dont_skip_tracing=True):
+            x = vendor.f3(x)
+        return vendor.f3(x.sin())
+
+    listed(SKIPPED_PACKAGES=["vendor"])
+    run = traced(function, unspool.Rules())
+    assert (operations(run.result), causes(run.result)) == (["tan", "sin"], ["rule"])
+    assert not torch._dynamo.config.dont_skip_tracing
+
+
 def test_a_wrapper_marked_with_its_original_is_seen_through(traced):
     def original(x):
         return x.cos()

@@ -62,8 +62,13 @@ def test_metadata_is_constant(x):
     y = x.T.double()
     sizes = y.shape, y.size(), y.size(-1), y.ndim, y.dim(), y.numel(), len(y), y.shape[:1] + (4,), y.shape.numel()
     kinds = y.dtype, y.device, y.device.type, y.layout, y.is_cuda, y.requires_grad, torch.is_floating_point(y)
-    layout = y.stride(), y.is_contiguous(), x[1].storage_offset(), y.element_size()
+    layout = y.stride(), y.is_contiguous(), y.element_size()
     return y, sizes, kinds, layout, torch.finfo(y.dtype).min, type(y), torch.is_tensor(y)
+
+
+@whole
+def test_the_offset_of_a_view(x):
+    return x.as_strided((2,), (1,), x[1].storage_offset())
 
 
 @whole
