@@ -35,6 +35,23 @@ Traced trace(Handle function, Handle arguments, Handle keywords, Handle names, H
                       keep_examples, std::move(recompile)});
 }
 
+/// An entry holds its function and the modules that it read, which may hold the entry.
+void showToCollector(PyHeapTypeObject* type) {
+    type->ht_type.tp_flags |= Py_TPFLAGS_HAVE_GC;
+    type->ht_type.tp_traverse = [](PyObject* self, visitproc visit, void* state) {
+        int status = visit(asObject(Py_TYPE(self)), state);
+        if (!py::detail::is_holder_constructed(self)) return status;
+        const auto entry = Handle(self).cast<std::shared_ptr<Entry>>();
+        if (entry.use_count() > 2) return status;  // a match or a trace holds it too
+        const auto show = [&](const Object& each) {
+            if (each && status == 0) status = visit(each.ptr(), state);
+        };
+        entry->guards.eachObject(show);
+        if (entry->recipe) entry->recipe->eachObject(show);
+        return status;
+    };
+}
+
 void bindEntries(py::module_& module) {
     py::class_<Mismatch>(module, "Mismatch")
         .def(py::init<std::string, std::string, std::string>())
@@ -53,7 +70,7 @@ void bindEntries(py::module_& module) {
         .def("finish", [](const Match& self, Handle outputs) {
             return self.entry->recipe->follow(self.sources, items(outputs));
         });
-    py::class_<Entry, std::shared_ptr<Entry>>(module, "Entry")
+    py::class_<Entry, std::shared_ptr<Entry>>(module, "Entry", py::custom_type_setup(showToCollector))
         .def_property_readonly("replayable", [](const Entry& self) { return self.recipe.has_value(); })
         .def("match",
              [](const std::shared_ptr<Entry>& self, Handle arguments) -> std::optional<Match> {
@@ -110,7 +127,6 @@ void bindCapture(py::module_& module) {
         .def_property_readonly("whole", [](const Region& self) { return self.graph != no_graph; })
         .def_readonly("changed_state", &Region::changed_state)
         .def_readonly("saw_changed_state", &Region::saw_changed_state)
-        .def_property_readonly("opaque", [](const Region&) { return active().graphs.opaque; })
         .def("inputs", [](const Region& self) { return active().graphs[self.graph].examples; })
         .def("widen", [](const Region& self, Handle inputs) { widenRegion(active(), self.graph, inputs); })
         .def("reference",
@@ -149,14 +165,19 @@ void bindCapture(py::module_& module) {
     module.def("compute", [](Handle callable, Handle arguments, Handle keywords) {
         return compute(active(), callable, Gathered(arguments, keywords).arguments());
     });
+    module.def("graph_inputs", [] { return active().graphs[active().graphs.current()].examples; });
+    module.def("in_graph", [](Handle function, const std::string& cause) {
+        if (const auto& scribe = active().scribe)
+            scribe->verdict(scribe->codeOf(function), Place::call, Outcome::in_graph, fromWord<Cause>(cause).value());
+    });
     module.def("defer", [](Handle call) { active().deferred.push_back(hold(call)); });
+    module.def("is_opaque", [] { return active().graphs.opaque; });
     module.def("is_dry_run", [] { return static_cast<bool>(active().options.dry_run); });
     module.def("breaks", [] { return active().stops; });
     module.def("skip_frame", [] { active().skips_frame = true; });
     module.def("stop",
-               [](const std::string& cause, std::string type, std::string explanation, std::vector<std::string> hints) {
-                   active().stop(Obstacle{
-                       fromWord<Cause>(cause).value(), std::move(type), {}, std::move(explanation), std::move(hints)});
+               [](const std::string& cause, const std::string& type, std::string explanation, std::vector<std::string> hints) {
+                   active().stop(Obstacle{fromWord<Cause>(cause).value(), type, type, std::move(explanation), std::move(hints)});
                });
 }
 

@@ -90,6 +90,7 @@ std::string callableName(Handle callable) {
     }
     auto name = text(peek(callable, "__qualname__"_py));
     if (name.starts_with("_VariableFunctionsClass.")) return "torch" + name.substr(name.find('.'));
+    if (name.starts_with("pybind11_")) return name.substr(name.find('.') + 1);
     if (name.starts_with("TensorBase.")) return "Tensor" + name.substr(name.find('.'));
     if (name.empty()) name = text(peek(callable, "__name__"_py));
     return name.empty() ? std::string(typeName(callable)) : name;

@@ -132,7 +132,6 @@ Traced traceOnce(Handle function, Arguments arguments, Handle names, Options opt
     for (std::size_t index = 0; index < graph.examples.size(); ++index)
         traced.entry->changes_inputs |=
             graph.versions[index] < 0 || graph.versions[index] != writeCount(graph.examples[index]);
-    trace.outside.stampClasses();
     auto& guards = trace.outside.guards();
     if (trace.scribe) trace.scribe->conclude(std::move(problems), guards.checks.size());
     if (trace.options.dry_run) trace.outside.rollBack();

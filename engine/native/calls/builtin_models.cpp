@@ -202,6 +202,12 @@ Object wrapped(Trace& trace, Handle callable, Arguments arguments) {
     return call(trace, part("func"_py), Gathered(positional, all_keywords).arguments());
 }
 
+Object weakReference(Trace& trace, Handle, Arguments arguments) {
+    if (python::present(arguments[1]) && trace.outside.find(arguments[0]) == nullptr)
+        trace.stop(obstacles::unsupported("A callback on the death of an object"));
+    return {};
+}
+
 Object referent(Trace& trace, Handle callable, Arguments arguments) {
     return trace.outside.find(callable) != nullptr ? probeCall(trace, callable, arguments) : Object();
 }

@@ -14,6 +14,6 @@ Signature getItem, setItem, contains, ownLength, get, pop, setDefault, insert, m
 Signature getAttribute, hasAttribute, setAttribute, getOwnAttribute, setOwnAttribute, descriptor, variables, state,
     format;
 // Calls, classes and identity.
-Signature construct, forward, wrapped, referent, isInstance, abstractCheck, address, handledException;
+Signature construct, forward, wrapped, weakReference, referent, isInstance, abstractCheck, address, handledException;
 
 }  // namespace unspool::native::models

@@ -35,7 +35,7 @@ struct Row {
 /// `*.name` is that method of any builtin that is not foreign or a tensor, and `owner.*` whatever else it has.
 constexpr std::array rows{
     Row{"builtins.callable builtins.globals builtins.__build_class__ type super object slice property staticmethod "
-        "classmethod method cell mappingproxy types.SimpleNamespace types.GenericAlias weakref.ReferenceType "
+        "classmethod method cell mappingproxy types.SimpleNamespace types.GenericAlias "
         "operator.attrgetter operator.methodcaller _functools.cmp_to_key *.__class_getitem__ *.__init_subclass__ "
         "*.__subclasshook__ *.__set_name__ object.__init__ type.__init__ type.mro type.__prepare__ type.__or__ "
         "type.__ror__ type.__instancecheck__ type.__subclasscheck__ object.__new__ type.__new__ list.__new__ "
@@ -120,6 +120,7 @@ constexpr std::array rows{
     Row{"function.__call__ method.__call__ builtin_function_or_method.__call__", modelled(models::forward)},
     Row{"functools.partial() functools.partial.__call__ staticmethod()", modelled(models::wrapped)},
     Row{"functools.KeyWrapper()", keeps},
+    Row{"weakref.ReferenceType", modelled(models::weakReference)},
     Row{"weakref.ReferenceType()", modelled(models::referent)},
     Row{"sys.exc_info sys.exception", modelled(models::handledException)},
 };

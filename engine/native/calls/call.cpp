@@ -65,6 +65,7 @@ VerdictId record(Trace& trace, Callee& callee, Outcome outcome, Cause cause) {
 
 Object enter(Trace& trace, Handle function, Arguments arguments) {
     if (trace.scribe) trace.scribe->calling(function, arguments);
+    trace.calling = function;
     return lend(trace, Reach::none, [&] { return invoke(function, arguments); });
 }
 
@@ -258,6 +259,7 @@ Object construct(Trace& trace, Handle type, Arguments arguments, Handle through)
     const bool in_python =
         family == Family::object || family == Family::exception || (filled_by_init ? own_init : own_new);
     const auto* rule = builtinFor(asObject(base));
+    if (!in_python && rule == nullptr && !through) return dispatch(trace, calleeOf(trace, type), type, arguments);
     if (!in_python && rule == nullptr) return callAfterBreak(trace, obstacles::unknownFunction(type), real, passed);
     if (!in_python) inspectArguments(trace, *rule, arguments);
     const auto frames = trace.frames_begun;

@@ -174,7 +174,9 @@ Handle fromModule() {
     static PyObject* found = nullptr;
     if (found == nullptr) {
         const Untraced scope;
-        const auto module = checked(PyImport_ImportModule(Module.letters.data()));
+        // PyImport_ImportModule would look for `__import__` in the globals of the frame being traced.
+        checked(PyImport_ImportModuleLevel(Module.letters.data(), nullptr, nullptr, nullptr, 0));
+        const auto module = python::imported(Module.letters.data());
         found = checked(PyObject_GetAttrString(module.ptr(), Name.letters.data())).release().ptr();
     }
     return found;

@@ -75,7 +75,7 @@ GuardText Guards::describe(const Guard& guard) const {
         case Check::alias: return made("ALIAS", name + " is " + nameOf(static_cast<SourceIndex>(guard.number)));
         case Check::length: return made("LENGTH", fmt::format("len({}) == {}", name, guard.number));
         case Check::nonempty: return made("LENGTH", "len(" + name + ") > 0");
-        case Check::version: return made("CLASS", name + " and its bases are unchanged");
+        case Check::version: return made("CLASS", name + " has the same bases and attributes");
         case Check::function: return made("FUNCTION", name + " has the same code and globals");
         case Check::metadata: return made("TENSOR", name + " has " + capture::describe(guard.expected));
         case Check::address: return made("IDENTICAL", "id(" + name + ") is unchanged");
@@ -86,7 +86,7 @@ GuardText Guards::describe(const Guard& guard) const {
 Mismatch Guards::explain(const Guard& guard, Handle found) const {
     const auto name = nameOf(guard.source);
     const auto made = [&](std::string subject, std::string was, std::string now) {
-        return Mismatch{std::move(subject), std::move(was), std::move(now), guard.step};
+        return Mismatch{std::move(subject), std::move(was), std::move(now), guard.step, guard.line};
     };
     if (!found) return made(name, "present", "absent");
     switch (guard.check) {
@@ -95,7 +95,11 @@ Mismatch Guards::explain(const Guard& guard, Handle found) const {
         case Check::length:
             return made("len(" + name + ")", std::to_string(guard.number), std::to_string(sizeOf(found)));
         case Check::nonempty: return made("len(" + name + ")", "more than 0", "0");
-        case Check::version: return made("class " + name, "as traced", "changed");
+        case Check::version: {
+            const auto key = changedEntry(asType(found), guard.expected);
+            return made(name + "." + python::text(key), described(python::entry(items(guard.expected)[1], key)),
+                        described(python::entry(asType(found)->tp_dict, key)));
+        }
         case Check::function: return made(name, described(items(guard.expected)[0]), "other code or globals");
         case Check::address: return made(name, "one object", "another");
         case Check::metadata: {

@@ -76,7 +76,11 @@ bool passes(const Guard& guard, Handle found, const std::vector<Object>& slots) 
         case Check::alias: return found.is(slots[static_cast<std::size_t>(guard.number)]);
         case Check::length: return sizeOf(found) == guard.number;
         case Check::nonempty: return sizeOf(found) > 0;
-        case Check::version: return guard.number != 0 && asType(found)->tp_version_tag == guard.number;
+        case Check::version: 
+            // Patching a class and putting it back, as PyTorch's own tracers do to Module, changes only its version.
+            if (guard.number != 0 && asType(found)->tp_version_tag == guard.number) return true;
+            if (changedEntry(asType(found), guard.expected)) return false;
+            return guard.number = versionOf(asType(found)), true;
         case Check::function:
             return PyFunction_GET_CODE(found.ptr()) == items(guard.expected)[0] &&
                    PyFunction_GET_GLOBALS(found.ptr()) == items(guard.expected)[1];
@@ -110,6 +114,23 @@ Object metadataOf(Handle value) {
     std::vector<Object> facts;
     eachFact(value, [&](Object fact) { return facts.push_back(std::move(fact)), true; });
     return tupleOf(facts);
+}
+
+Handle changedEntry(PyTypeObject* type, Handle expected) {
+    if (type->tp_mro != items(expected)[0]) return "__mro__"_py;
+    const Handle before = items(expected)[1];
+    for (const auto& [one, other] : {std::pair<Handle, Handle>(type->tp_dict, before), {before, type->tp_dict}}) {
+        PyObject* name = nullptr;
+        PyObject* value = nullptr;
+        for (Py_ssize_t at = 0; PyDict_Next(one.ptr(), &at, &name, &value) != 0;) {
+            const auto twin = python::entry(other, name);
+            if (twin.ptr() == value || (twin && isConstant(value) && sameConstant(value, twin))) continue;
+            // Python adds these to a class when they are first asked for.
+            const bool is_cache = view(name) == "__slotnames__" || view(name).starts_with("__annotat");
+            if (twin || !is_cache) return name;
+        }
+    }
+    return {};
 }
 
 bool Guards::hold(std::span<PyObject* const> arguments, std::vector<Object>& slots, Mismatch& mismatch) const {

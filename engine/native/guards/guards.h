@@ -3,8 +3,8 @@
 
 #include <deque>
 
+#include "engine/capture/ledger.h"
 #include "engine/native/cpython/api.h"
-#include "recorder/format/ids.h"
 
 namespace unspool::native {
 
@@ -43,7 +43,7 @@ enum class Check : std::uint8_t {
     alias,  // it is source `number`
     length,
     nonempty,
-    version,   // of a class
+    version,   // of a class: `expected` holds its bases in order and a copy of its dict
     function,  // `expected` holds its code and globals
     metadata,  // of a tensor or array
     address,
@@ -53,8 +53,9 @@ struct Guard {
     Check check = Check::absent;
     SourceIndex source = no_source;
     Object expected = {};
-    std::int64_t number = 0;
+    mutable std::int64_t number = 0;
     StepId step = {};
+    capture::Line line = {};
 };
 
 struct GuardText {
@@ -64,10 +65,14 @@ struct GuardText {
 struct Mismatch {
     std::string subject, was, now;
     StepId step = {};
+    capture::Line line = {};
 };
 
 /// The dtype, device, layout, shape, strides and requires_grad of a tensor, or as many as an array has.
 Object metadataOf(Handle value);
+
+/// The name of an entry in which a class differs from what a `version` guard expects, or null.
+Handle changedEntry(PyTypeObject* type, Handle expected);
 
 struct Guards {
     std::deque<Source> sources;
@@ -79,6 +84,12 @@ struct Guards {
 
     /// Loads every source into `slots`. If a guard fails, `mismatch` is told which.
     bool hold(std::span<PyObject* const> arguments, std::vector<Object>& slots, Mismatch& mismatch) const;
+
+    template <class Visit>
+    void eachObject(const Visit& visit) const {
+        for (const auto& each : sources) visit(each.key);
+        for (const auto& each : checks) visit(each.expected);
+    }
 
     /// What a source adds to the name of the one that this gives: `.weight`, or a whole name with `no_source`.
     std::pair<SourceIndex, std::string> spelling(SourceIndex source) const;

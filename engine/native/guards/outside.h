@@ -32,6 +32,7 @@ public:
 
     /// The step that new guards are charged to.
     StepId step{};
+    capture::Line line;
 
     Guards& guards() { return guards_; }
     const Guards& guards() const { return guards_; }
@@ -86,8 +87,7 @@ public:
 
     const std::vector<Known*>& changed() const { return changed_; }
     const std::vector<Place>& places() const { return places_; }
-    /// Gives the guards on classes their versions. A class that the trace changed fails its guard on the next call.
-    void stampClasses();
+    const std::vector<Place>& classWrites() const { return class_writes_; }
     void rollBack();
 
 private:
@@ -117,6 +117,7 @@ private:
     std::vector<std::pair<Object, SourceIndex>> unused_, arguments_;
     std::pair<PyObject*, SourceIndex> latest_{};
     Object probed_;
+    bool has_globals_ = false;
     std::vector<Known*> changed_;
     std::vector<Place> places_, class_writes_;
     std::size_t writes_ = 0, reads_of_written_ = 0;

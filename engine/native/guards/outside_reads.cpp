@@ -25,7 +25,7 @@ SourceIndex Outside::add(Source source) {
 }
 
 void Outside::guard(Check check, SourceIndex source, Handle expected, std::int64_t number) {
-    guards_.checks.push_back({check, source, hold(expected), number, step});
+    guards_.checks.push_back({check, source, hold(expected), number, step, line});
 }
 
 void Outside::adopt(Handle value, SourceIndex source, int depth) {
@@ -51,7 +51,8 @@ void Outside::adopt(Handle value, SourceIndex source, int depth) {
     if (depth > deepest_tuple) return;
 
     if (family == Family::type && isPythonClass(asType(value))) {
-        guard(Check::version, source);
+        guard(Check::version, source, pack(asType(value)->tp_mro, checked(PyDict_Copy(asType(value)->tp_dict))),
+              versionOf(asType(value)));
         for (PyObject* base : items(asType(value)->tp_mro)) pin(base);
     } else if (family == Family::tuple) {
         adoptItems(value, source, false, depth + 1);
@@ -100,7 +101,8 @@ void Outside::useAll() {
 }
 
 void Outside::pin(Handle object, std::string name) {
-    if (known_.contains(object.ptr()) || isConstant(object)) return;
+    if (known_.contains(object.ptr())) return readIdentity(object);
+    if (isConstant(object)) return;
     adopt(object, add({.access = Access::pinned, .key = hold(object), .label = std::move(name)}));
 }
 
@@ -150,11 +152,8 @@ void Outside::enter(Handle function) {
             guards_.sources[static_cast<std::size_t>(cell->source)].variable = hold(name);
         }
     }
-    if (!known_.contains(raw->func_globals)) {
-        const bool root = step == StepId{};
-        pin(raw->func_globals,
-            root ? "G" : python::text(python::entry(raw->func_globals, "__name__"_py)) + ".__dict__");
-    }
+    const bool is_first = !std::exchange(has_globals_, true);
+    pin(raw->func_globals, is_first ? "G" : python::text(python::entry(raw->func_globals, "__name__"_py)) + ".__dict__");
     pin(raw->func_builtins, "builtins");
 }
 
@@ -180,7 +179,8 @@ void Outside::readAddress(Handle object) {
 
 void Outside::readIdentity(Handle object) {
     const auto* known = find(object);
-    if (known != nullptr && read_.emplace(Pair{object.ptr(), &identity_key}, no_source).second)
+    if (known == nullptr || guards_.sources[static_cast<std::size_t>(known->source)].access == Access::pinned) return;
+    if (read_.emplace(Pair{object.ptr(), &identity_key}, no_source).second)
         guard(Check::identical, known->source, object);
 }
 
@@ -272,15 +272,20 @@ Handle Outside::classAttribute(PyTypeObject* type, Handle name, std::size_t firs
     Handle found;
     PyObject* owner = asObject(type);
     if (first == 0) found = _PyType_Lookup(type, name.ptr());
-    if (first == 0 && (!found || isFunction(found) || familyOf(found) == Family::builtin)) return found;
+    if (first == 0 && (!found || (familyOf(found) == Family::builtin && !boundTo(found)))) return found;
     found = {};
     for (auto index = first; !found && index < items(type->tp_mro).size(); ++index) {
         owner = items(type->tp_mro)[index];
         found = python::entry(dictOfClass(asType(owner)), name);
     }
-    if (!found || known_.contains(found.ptr()) || isFunction(found) || isConstant(found)) return found;
-    if (known_.contains(owner) || !isPythonClass(asType(owner)))
+    if (!found || (isPythonClass(asType(owner)) && !known_.contains(owner))) return found;
+    if (std::ranges::any_of(class_writes_, [&](const Place& each) { return each.object.ptr() == owner && each.place.equal(name); })) {
+        ++reads_of_written_;
+    } else if (known_.contains(found.ptr())) {
+        readIdentity(found);
+    } else if (!isFunction(found) && !isConstant(found)) {
         pin(found, std::string(asType(owner)->tp_name) + "." + python::text(name));
+    }
     return found;
 }
 

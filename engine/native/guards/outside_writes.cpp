@@ -56,17 +56,8 @@ void Outside::writeClass(Handle type, Handle name) {
     // The copy module keeps this on any class that it meets.
     if (find(type) == nullptr || view(name) == "__slotnames__") return;
     ++writes_;
+    if (std::ranges::any_of(class_writes_, [&](const Place& each) { return each.object.is(type) && each.place.equal(name); })) return;
     class_writes_.push_back({hold(type), hold(name), hold(python::entry(dictOfClass(asType(type)), name))});
-}
-
-void Outside::stampClasses() {
-    for (auto& each : guards_.checks) {
-        if (each.check != Check::version) continue;
-        const Handle type = guards_.sources[static_cast<std::size_t>(each.source)].key;
-        const bool changed =
-            std::ranges::any_of(class_writes_, [&](const Place& write) { return write.object.is(type); });
-        each.number = changed ? 0 : versionOf(asType(type));
-    }
 }
 
 void Outside::rollBack() {
@@ -77,9 +68,7 @@ void Outside::rollBack() {
         addContents(known->object, items(contentsOf(known->before)));
     }
     for (const auto& each : places_) native::writePlace(each.object, each.place, each.before);
-    for (auto each = class_writes_.rbegin(); each != class_writes_.rend(); ++each) {
-        if (PyType_Type.tp_setattro(each->object.ptr(), each->place.ptr(), each->before.ptr()) < 0) PyErr_Clear();
-    }
+    for (const auto& each : class_writes_) writeClassEntry(each.object, each.place, each.before);
 }
 
 }  // namespace unspool::native

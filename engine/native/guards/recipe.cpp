@@ -49,6 +49,12 @@ public:
         add({Action::place, std::move(all), hold(place)});
     }
 
+    void copyClassEntry(Handle type, Handle name) {
+        std::vector all{part(type)};
+        if (const auto value = python::entry(asType(type)->tp_dict, name)) all.push_back(part(value));
+        add({Action::classEntry, std::move(all), hold(name)});
+    }
+
     template <class... Operands>
     int call(Handle function, const Operands&... operands) {
         return add({Action::call, {constant(function), part(operands)...}});
@@ -193,6 +199,7 @@ Recipe::Recipe(Outside& outside, const OutputOf& output, Handle result, const st
     result_ = writer.part(result);
     for (const auto* known : outside.changed()) writer.replay(*known);
     for (const auto& each : outside.places()) writer.copyPlace(each.object, each.place);
+    for (const auto& each : outside.classWrites()) writer.copyClassEntry(each.object, each.place);
     for (const auto& each : calls) writer.call(fromModule<"unspool._tracer.probes", "apply">(), each);
 }
 
@@ -214,6 +221,7 @@ Object Recipe::follow(const std::vector<Object>& sources, std::span<PyObject* co
             case Action::add: addContents(parts[0], rest); break;
             case Action::remove: removeKey(parts[0], parts[1]); break;
             case Action::place: writePlace(parts[0], line.object, rest.empty() ? nullptr : rest[0]); break;
+            case Action::classEntry: writeClassEntry(parts[0], line.object, rest.empty() ? nullptr : rest[0]); break;
             case Action::setDict: checked(PyObject_GenericSetDict(parts[0], parts[1], nullptr)); break;
         }
     }

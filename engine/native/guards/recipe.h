@@ -24,6 +24,11 @@ public:
     /// `sources` as the guards loaded them.
     Object follow(const std::vector<Object>& sources, std::span<PyObject* const> outputs) const;
 
+    template <class Visit>
+    void eachObject(const Visit& visit) const {
+        for (const auto& each : lines_) visit(each.object);
+    }
+
 private:
     class Writer;
 
@@ -38,6 +43,7 @@ private:
         add,
         remove,
         place,
+        classEntry,
         setDict,
     };
 

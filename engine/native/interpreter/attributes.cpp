@@ -74,7 +74,8 @@ Object prepareDescriptor(Trace& trace, Handle descriptor, Handle object) {
     trace.outside.open(descriptor);
     if (!object || !isPlainProperty(descriptor, "__get__"_py)) return {};
     const auto getter = member(descriptor, "fget"_py);
-    if (getter.is_none() || isFunction(getter)) return {};
+    if (getter.is_none()) return {};
+    if (isFunction(getter)) return callWith(trace, getter, object);
     return familyOf(object) == Family::foreign || familyOf(object) == Family::atom
                ? guardedPlace(trace, object, descriptor)
                : callWith(trace, getter, object);
@@ -162,8 +163,8 @@ bool prepareWrite(Trace& trace, Handle descriptor, Handle object, Handle value) 
 
 bool prepareStore(Trace& trace, Handle object, Handle name, Handle value) {
     const auto family = familyOf(object);
-    if (family == Family::type) return trace.outside.writeClass(object, name), false;
     const auto found = trace.outside.classAttribute(typeOf(object), name);
+    if (family == Family::type && !isData(found)) return trace.outside.writeClass(object, name), false;
     if (found && typeOf(found)->tp_descr_set != nullptr) return prepareWrite(trace, found, object, value);
     if (hasOwnLookup(object, family)) {
         trace.outside.writePlace(object, name);

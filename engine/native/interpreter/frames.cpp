@@ -47,6 +47,16 @@ bool isGivenTensor(LiveFrame live) {
     return false;
 }
 
+/// Untraced code set it on an object that has now died: in a trace, setting one is a break.
+bool isWeakReferenceCallback(LiveFrame live) {
+    for (int index = 0; index < std::min(live.code()->co_argcount, 2); ++index) {
+        const auto argument = live.local(index);
+        if (argument && PyWeakref_CheckRef(argument.ptr()) && reinterpret_cast<PyWeakReference*>(argument.ptr())->wr_object == Py_None)
+            return true;
+    }
+    return false;
+}
+
 Ruling& rulingOn(Trace& trace, LiveFrame live, bool inlined) {
     auto& [code, ruling] = trace.rulings[inlined ? 1 : 0][asObject(live.code())];
     if (code) return ruling;
@@ -92,6 +102,7 @@ Admission admit(Trace& trace, LiveFrame live, bool inlined) {
         if (trace.stops == 0) trace.stop(obstacles::unsupported("Resuming a generator from outside"));
         return {Mode::watching};
     }
+    if (!std::exchange(trace.calling, {}).is(function) && isWeakReferenceCallback(live)) return {Mode::off};
     const Handle marks = reinterpret_cast<PyFunctionObject*>(function.ptr())->func_dict;
     if (python::isTrue(python::entry(marks, "_torchdynamo_disable"_py)))
         return refuseDisabled(trace, function, marks, inlined);

@@ -89,8 +89,8 @@ struct Trace {
     /// The node that gave the bool that the running instruction is about to push.
     NodeIndex truth = no_node;
 
-    std::vector<Break> breaks;
-    std::size_t stops = 0;  // breaks, counting repeats
+    std::vector<Break> breaks;  // one for each place
+    std::size_t stops = 0;      // breaks, counting repeats
     std::size_t guards_before_break = 0;
     NodeIndex first_node = 0;  // made since the last break
     /// The error that ends the trace, whatever the program catches, and its problem.
@@ -101,6 +101,8 @@ struct Trace {
     Object failure;
     /// The last exception raised, by its address, and where.
     std::pair<Handle, Break> escaping;
+    /// The function that the interpreter itself is calling.
+    Handle calling;
     /// The value whose truth is being asked for.
     ValueId tested{};
     bool skips_frame = false;

@@ -93,7 +93,9 @@ void Scribe::storeRecompile() {
     auto made = guardProblem(ProblemKind::recompile, Cause::guard_failed, subject_, *recompile_);
     made.compile = compile_.id;
     made.earlier = earlier_;
-    made.step = given(earlier_) && given(recompile_->step) ? recompile_->step : compile_.first_step;
+    made.step = compile_.first_step;
+    if (given(earlier_) && given(recompile_->step) && recompile_->step < compile_.first_step)
+        std::tie(made.step, made.file, made.line) = std::tie(recompile_->step, recompile_->line.file, recompile_->line.number);
     ledger_.count(std::move(made));
 }
 

@@ -142,4 +142,8 @@ void writePlace(Handle object, Handle place, Handle value) {
                                          : typeOf(place)->tp_descr_set(place.ptr(), object.ptr(), value.ptr()));
 }
 
+void writeClassEntry(Handle type, Handle name, Handle value) {
+    if (value || python::entry(asType(type)->tp_dict, name)) checked(PyType_Type.tp_setattro(type.ptr(), name.ptr(), value.ptr()));
+}
+
 }  // namespace unspool::native

@@ -28,4 +28,7 @@ std::vector<Handle> slotsOf(Handle object);
 Object readPlace(Handle object, Handle place);
 void writePlace(Handle object, Handle place, Handle value);
 
+/// As `type.__setattr__` does. A null `value` removes the entry, if it is there.
+void writeClassEntry(Handle type, Handle name, Handle value);
+
 }  // namespace unspool::native

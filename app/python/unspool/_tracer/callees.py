@@ -75,7 +75,7 @@ _NAMED = _rows(
             "torch.cuda.graphs": "is_current_stream_capturing",
             "torch.distributed": "is_available",
             "torch.distributed.distributed_c10d": """is_initialized get_rank get_world_size get_backend
-                _get_default_group get_process_group_ranks""",
+                _WorldMeta.WORLD _get_default_group get_process_group_ranks""",
             "torch.utils._config_module": "ConfigModule.__getattr__",
             "torch.xpu": "is_available",
             "torch._C._functorch": "peek_interpreter_stack maybe_current_level",
@@ -86,6 +86,8 @@ _NAMED = _rows(
         {
             "torch": "_log_api_usage_once _push_on_torch_function_stack _pop_torch_function_stack",
             "torch._dynamo.decorators": "mark_static mark_dynamic maybe_mark_dynamic mark_static_address mark_unbacked",
+            "torch._dynamo.mutation_guard": "GenerationTracker.tag",
+            "triton.tools.tensor_descriptor": "TensorDescriptor.__post_init__",
             "torch.autograd.profiler": "record_function.__enter__ record_function.__exit__",
         },
     ),
@@ -239,7 +241,7 @@ def _python_function(function: types.FunctionType) -> Answer:
 
 def _method(owner: type, name: str) -> Answer:
     if issubclass(owner, torch._C.TensorBase):
-        return _operation(name)
+        return _model(models.storage_offset) if name == "storage_offset" else _operation(name)
     if owner.__module__ == "numpy":
         return _numpy(name, "") if owner.__name__ in ("ndarray", "ufunc") else _UNKNOWN
     if owner.__name__ in _HANDLES:
@@ -260,6 +262,8 @@ def _c_function(function: types.BuiltinFunctionType) -> Answer:
         return _numpy(name, module)
     if function.__qualname__.startswith(("_VariableFunctionsClass.", "TensorBase.")) or module in _OPERATOR_MODULES:
         return _operation(name)
+    if module == "torch" and name in ("__enter__", "__exit__"):
+        return _model(models.handle_method)
     if module == "torch" and name in _STATE:
         return _operation(f"state:{name}")
     return _plain("probe") if module == "torch" and name.startswith(_GETTERS) else _UNKNOWN
@@ -268,6 +272,8 @@ def _c_function(function: types.BuiltinFunctionType) -> Answer:
 def _class(made: type) -> Answer:
     if type(made).__name__ == "tensortype":
         return _operation("Tensor")
+    if made is torch.autograd.Variable:
+        return _model(models.variable)
     if made.__module__ == "torch._C" and made.__name__ in _HANDLES:
         return _operation(f"{_HANDLES[made.__name__]}:{made.__name__}")
     return _UNKNOWN
@@ -290,8 +296,6 @@ def _instance(callee: Any) -> Answer:
         return _model(kernels.host_function)
     if isinstance(callee, torch.jit.ScriptFunction) and "_torchdynamo_inline" in vars(callee):
         return "stand_in", vars(callee)["_torchdynamo_inline"], "modelled"
-    if kind.__name__ == "instancemethod":
-        return _model(models.handle_method)
     slot = type.__getattribute__(kind, "__mro__")
     is_c = isinstance(
         next(vars(base)["__call__"] for base in slot if "__call__" in vars(base)), types.WrapperDescriptorType

@@ -32,7 +32,7 @@ def autograd_function(apply: Any, /, *args: Any, **kwargs: Any) -> Any:
         _refuse(f"{name}.forward shares changing state", "It runs inside the graph, before side effects are replayed.")
     else:
         return capture(
-            "uncertain" if region.opaque else "traced",
+            "uncertain" if tracer.is_opaque() else "traced",
             apply_function,
             (function, *args),
             kwargs,
@@ -72,7 +72,7 @@ def checkpoint(original: Function, function: Function, /, *args: Any, **kwargs: 
         tracked = not reentrant or any(getattr(each, "requires_grad", False) for each in outer)
         operands = (region.reference("checkpointed"), tracked, *region.inputs())
         capture(
-            "uncertain" if region.opaque else "traced", run_checkpointed, operands, settings, "checkpoint", (outer,)
+            "uncertain" if tracer.is_opaque() else "traced", run_checkpointed, operands, settings, "checkpoint", (outer,)
         )
     return result
 
@@ -80,7 +80,9 @@ def checkpoint(original: Function, function: Function, /, *args: Any, **kwargs: 
 def run_checkpointed(graph: Function, tracked: bool, /, *inputs: Any, **settings: Any) -> Any:
     """A reentrant checkpoint none of whose arguments needs a gradient gives none, even to parameters."""
     if tracked:
-        return checkpoints.checkpoint(graph, *inputs, use_reentrant=False, **settings)
+        # Its arguments say whose generators to save. They are also checked for changes, and the graph may change buffers.
+        differentiable = [each for each in inputs if getattr(each, "requires_grad", False)]
+        return checkpoints.checkpoint(lambda *_: graph(*inputs), *differentiable, use_reentrant=False, **settings)
     with torch.no_grad():
         return graph(*inputs)
 
@@ -130,7 +132,7 @@ def cond(_cond: Function, pred: Any, true_fn: Function, false_fn: Function, oper
     taken.widen(other.inputs()[len(inputs) :])
     first, second = (taken, other) if holds else (other, taken)
     graphs = first.reference("true_graph"), second.reference("false_graph")
-    fixed = not other.opaque and all(one.shape == two.shape for one, two in zip(results, others, strict=True))
+    fixed = not tracer.is_opaque() and all(one.shape == two.shape for one, two in zip(results, others, strict=True))
     # A branch may hand back its operand, which the node's result must not be taken for.
     results = [each.clone() if tracer.is_computed(each) or tracer.is_outside(each) else each for each in results]
     capture("traced" if fixed else "uncertain", choose, (pred, *graphs, *other.inputs()), {}, "cond", (tuple(results),))

@@ -169,4 +169,5 @@ def launch(run: Function, kernel: Any, /, *args: Any, grid: Any, warmup: bool = 
     tracer.pin(plan)
     while hasattr(kernel, "fn") and not hasattr(kernel, "params"):
         kernel = kernel.fn
+    tracer.in_graph(kernel.fn, "triton_kernel")
     return capture("kernel", triton_kernel, (plan,), arguments, name_of(kernel))

@@ -8,6 +8,8 @@ FUNCTION_INLINE = (
     "torch:typename",
     "torch._dynamo.eval_frame:OptimizedModule.__getattr__",
     "torch._dynamo.eval_frame:OptimizedModule.__setattr__",
+    "torch._dynamo.mutation_guard:install_generation_tagging_init.<locals>.patched_init",
+    "torch._dynamo.mutation_guard:install_generation_tagging_init.<locals>.patched_setstate",
 )
 
 #: Traced even when they arrive as a new frame, from code that is skipped.
@@ -47,6 +49,7 @@ MODULE_INLINE = (
     "typing",
     "weakref",
     "torch._VF",
+    "torch.__future__",
     "torch._dynamo.external_utils",
     "torch._jit_internal",
     "torch._lowrank",
@@ -72,15 +75,16 @@ MODULE_INLINE = (
     "torch.jit",
     "torch.nn",
     "torch.onnx",
-    "torch.optim",
     "torch.overrides",
     "torch.signal",
     "torch.torch_version",
     "torch.utils._contextlib",
     "torch.utils._device",
     "torch.utils._foreach_utils",
+    "torch.utils._python_dispatch",
     "torch.utils._pytree",
     "torch.utils.hooks",
+    "triton.tools.tensor_descriptor",
 )
 
 #: Skipped as the standard library and torch are. They do input and output, or compute outside PyTorch.

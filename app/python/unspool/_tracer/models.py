@@ -111,6 +111,21 @@ def parse_device(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
+def storage_offset(method: Function, tensor: torch.Tensor, /) -> Any:
+    """It follows from the offsets of the graph's inputs, which are guarded only when it is asked for."""
+    if tracer.is_opaque():
+        return run_after_break(method, (tensor,), {}, "Call of storage_offset", "It may depend on data here.", "Do without it.")
+    for each in (*tracer.graph_inputs(), tensor):
+        if isinstance(each, torch.Tensor) and tracer.is_outside(each):
+            tracer.probe(method, (each,), {})
+    return tracer.compute(method, (tensor,), {})
+
+
+def variable(_class: type, data: torch.Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+    detached = tracer.call(data.detach, (), {})
+    return tracer.call(detached.requires_grad_, (), {}) if requires_grad else detached
+
+
 def same_tensor(_function: Function, tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
@@ -175,10 +190,10 @@ class _Flat:
         self.function, self.inputs = function, inputs
         self.outputs: pytree.TreeSpec | None = None
 
-    def __call__(self, *leaves: Any) -> list[Any]:
+    def __call__(self, *leaves: Any) -> Any:
         args, kwargs = pytree.tree_unflatten(leaves, self.inputs)
         flat, self.outputs = pytree.tree_flatten(self.function(*args, **kwargs))
-        return flat
+        return flat[0] if self.outputs.is_leaf() else flat
 
 
 def nonstrict(function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -186,6 +201,8 @@ def nonstrict(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     flat = _Flat(function, inputs)
     tracer.pin(flat)
     results = capture("opaque", invoke, (flat, *leaves), {}, name_of(function))
+    if flat.outputs is None or flat.outputs.is_leaf():
+        return results
     tracer.pin(flat.outputs)
     return tracer.call(pytree.tree_unflatten, (results, flat.outputs), {})
 

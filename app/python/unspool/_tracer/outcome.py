@@ -25,6 +25,7 @@ class Break:
     file: str
     line: int
     step: int
+    #: How often the trace met it. `step` is the first time.
     count: int
 
     def __str__(self) -> str:

@@ -153,7 +153,7 @@ class Rules:
                 return False, "modelled", blame, tuple(rows)
             if not self._walk(self._own_rows(module, code), inlined, rows):
                 rows.append(("default", "inline", "matched", "", False))
-        if rows[-1][1] == "skip" and rows[-1][0] != "user skip" and _skipping_is_off():
+        if rows[-1][1] == "skip" and _skipping_is_off():
             return False, "dont_skip_tracing", blame, (*rows, ("dont_skip_tracing", "inline", "matched", "", False))
         return rows[-1][1] == "skip", "rule" if rows[-1][1] == "skip" else "traced", blame, tuple(rows)
 

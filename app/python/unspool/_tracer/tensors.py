@@ -48,7 +48,7 @@ _ROWS = {
     Fact.FACTORY: """arange range linspace logspace zeros ones empty full rand randn randint randperm eye empty_strided
         tril_indices triu_indices hann_window hamming_window blackman_window bartlett_window kaiser_window fft_fftfreq
         fft_rfftfreq Tensor""",
-    Fact.REFUSED: """backward data_ptr storage untyped_storage _typed_storage storage_offset set_ register_hook
+    Fact.REFUSED: """backward data_ptr storage untyped_storage _typed_storage set_ register_hook
         register_post_accumulate_grad_hook apply_ map_ map2_ share_memory_ is_shared is_set_to record_stream
         _is_view _use_count is_pinned is_inference __repr__ __reduce_ex__ __setstate__ __dlpack__ frombuffer from_file""",
     Fact.EFFECT: "__setitem__ _assert_async retain_grad _sparse_grad _amp_foreach_non_finite_check_and_unscale_",
@@ -122,7 +122,7 @@ def facts_of(name: str) -> int:
 def subclass_metadata(tensor: torch.Tensor) -> tuple[Any, ...]:
     """As the guards read it from a plain tensor, without asking the subclass."""
     with _C.DisableTorchFunction():
-        strided = tensor.layout is torch.strided and not tensor.is_nested
-        shape = None if tensor.is_nested else tuple(size if type(size) is int else None for size in tensor.shape)
-        stride = tuple(step if type(step) is int else None for step in tensor.stride()) if strided else None
+        fixed = not tensor.is_nested and all(type(size) is int for size in torch.Tensor.size(tensor))
+        shape = torch.Tensor.size(tensor) if fixed else None
+        stride = tensor.stride() if fixed and tensor.layout is torch.strided else None
         return tensor.dtype, shape, stride, tensor.device, tensor.requires_grad, tensor.layout
