@@ -22,9 +22,16 @@ SUITES = [
     ]
 ]
 
-# A class, or one of its methods, and what it tests that the tracer does not offer.
 LEFT_OUT = {
-    "test_patma.TestTracing": "sys.settrace: the tracer sends no line events",
+    f"test_patma.TestTracing.test_{name}": "it tests sys.settrace, and the tracer sends no line events"
+    for name in [
+        "default_capture",
+        "default_wildcard",
+        "no_default",
+        "only_default_capture",
+        "only_default_wildcard",
+        "unreachable_code",
+    ]
 }
 
 
@@ -35,7 +42,7 @@ def methods():
             if isinstance(case, type) and issubclass(case, unittest.TestCase) and case.__module__ == suite.__name__:
                 owner = f"{suite.__name__.removeprefix('test.')}.{case.__name__}"
                 for name in loader.getTestCaseNames(case):
-                    reason = LEFT_OUT.get(owner) or LEFT_OUT.get(f"{owner}.{name}")
+                    reason = LEFT_OUT.get(f"{owner}.{name}")
                     marks = [pytest.mark.skip(reason=reason)] if reason else []
                     yield pytest.param(case, name, id=f"{owner}.{name}", marks=marks)
 
