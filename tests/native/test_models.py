@@ -98,6 +98,11 @@ def test_containers_of_modules_and_parameters():
     assert_trains(Mixed(), of_shape(2, 3))
 
 
+def test_a_module_is_made_in_the_trace_after_dynamo_has_run_in_this_process():
+    torch.compile(lambda x: x + 1, backend="eager")(sample())
+    assert_whole(lambda x: nn.Softmax(dim=-1)(x))
+
+
 def test_forward_hooks_change_arguments_and_results():
     model = small_model()
     model[0].register_forward_pre_hook(lambda module, args, kwargs: ((args[0] * 2,), kwargs), with_kwargs=True)
