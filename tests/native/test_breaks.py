@@ -150,7 +150,8 @@ def test_tracing_goes_on_inside_a_loop(capsys):
         return x
 
     traced = unspool.trace(solve, (sample(),))
-    assert (causes(traced), operations(traced), len(traced.graphs)) == (["c_function"] * 3, ["cos"] * 3, 3)
+    assert (causes(traced), operations(traced), len(traced.graphs)) == (["c_function"], ["cos"] * 3, 3)
+    assert traced.breaks[0].count == 3
     assert capsys.readouterr().out == "round 0\nround 1\nround 2\n"
 
 
@@ -174,7 +175,7 @@ def test_tracing_goes_on_inside_try_with_generators_and_callbacks():
     x = sample()
     traced = unspool.trace(tangled, (x, []))
     assert snapshot(traced.result) == snapshot(tangled(x, []))
-    assert causes(traced) == ["c_function"] * 7
+    assert [(each.cause, each.count) for each in traced.breaks] == [("c_function", 7)]
     assert operations(traced)[-1] == "cos"
 
 

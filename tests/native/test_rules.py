@@ -3,6 +3,7 @@
 import colorsys
 import functools
 import importlib
+import inspect
 import sys
 import types
 
@@ -173,7 +174,10 @@ def test_every_entry_of_the_lists_imports():
         assert importlib.import_module(name)
     for entry in lists.FUNCTION_INLINE:
         module, qualname = entry.split(":")
-        assert callable(functools.reduce(getattr, qualname.split("."), importlib.import_module(module))), entry
+        outer, *nested = qualname.split(".<locals>.")
+        found = functools.reduce(getattr, outer.split("."), importlib.import_module(module))
+        assert callable(found), entry
+        assert all(f"def {name}(" in inspect.getsource(found) for name in nested), entry
     assert all(name.replace(".", "_").isidentifier() for name in lists.SKIPPED_PACKAGES)
 
 
