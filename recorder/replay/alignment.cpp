@@ -43,6 +43,7 @@ class Aligner {
 public:
     Aligner(const Recording& dynamo, const Recording& native) : dynamo_(dynamo), native_(native) {
         const Landmarks landmarks(dynamo, native);
+        unrelated_ = landmarks.unrelated;
         dynamos_ = walksOf(dynamo, landmarks.of_first);
         natives_ = walksOf(native, landmarks.of_second);
         for (const auto& walk : dynamos_) {
@@ -67,7 +68,7 @@ public:
             if (!best.other_inputs) ++alignment.lined_up;
             if ((alignment.disagreement = std::move(best.disagreement))) break;
         }
-        if (dynamos_.empty()) alignment.traces = dynamo_.facts().compiles;
+        if (unrelated_) alignment.traces = dynamo_.facts().compiles;
         return alignment;
     }
 
@@ -134,7 +135,7 @@ private:
         if (!given(one.value) || !given(other.value) || alike_.contains({one.value, other.value})) return {};
         const Sighting left{dynamo_, valueAt(dynamo_, one.value, one.seen), one.seen};
         const Sighting right{native_, valueAt(native_, other.value, other.seen), other.seen};
-        if (!contradict(left, right)) {
+        if (!contradict(left, right, Accidents::ignored)) {
             if (!left.value.has_children) alike_.emplace(one.value, other.value);
             return {};
         }
@@ -148,14 +149,14 @@ private:
                                     {other.step, right.value.text}}};
     }
 
-    /// After a break Dynamo is handed a stack, whose values no visit has shown.
+    /// After a break Dynamo is handed a stack, whose values no visit has shown. An accident is passed on, too.
     bool operandsDiffer(const Visit& one, const Visit& other) const {
         const auto left = stackOf(dynamo_, dynamo_.step(one.step));
         const auto right = stackOf(native_, native_.step(other.step));
         for (std::size_t down = 1; down <= std::min(left.size(), right.size()); ++down) {
             const Sighting handed{dynamo_, valueAt(dynamo_, left[left.size() - down], one.step), one.step};
             const Sighting own{native_, valueAt(native_, right[right.size() - down], other.step), other.step};
-            if (!handed.value.source.empty() && contradict(handed, own)) return true;
+            if (contradict(handed, own, Accidents::counted)) return true;
         }
         return false;
     }
@@ -164,6 +165,7 @@ private:
     const Recording& native_;
     std::vector<Walk> dynamos_, natives_;
     std::map<int, std::vector<Anchor>> anchors_;  // by place
+    bool unrelated_ = false;
     StepId reached_{};
     std::set<std::pair<ValueId, ValueId>> alike_;
 };

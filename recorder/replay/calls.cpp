@@ -18,6 +18,14 @@ std::vector<TracedAttempt> attemptsOf(const Recording& recording) {
     return all;
 }
 
+StepId endOfCompiledFunction(const Recording& recording, const AttemptRow& attempt) {
+    const auto run = recording.database().first<RunId>(
+        "SELECT run.id FROM run CROSS JOIN frame ON frame.id = run.frame"
+        " WHERE run.id >= ? AND attempt = ? AND code = ? ORDER BY run.id LIMIT 1",
+        attempt.run, attempt.id, recording.get<CompileRow>(attempt.compile).code);
+    return recording.run(run.value_or(attempt.run)).last_step;
+}
+
 std::vector<RunRow> callsOf(const Recording& recording, RunId parent, RunRange range, std::size_t most) {
     std::vector<RunRow> runs;
     for (const auto id : recording.database().all<RunId>(std::string(select_calls) + " LIMIT ?5", parent, range.first,

@@ -14,6 +14,9 @@ struct TracedAttempt {
 /// Those that have a step, in order.
 std::vector<TracedAttempt> attemptsOf(const Recording& recording);
 
+/// Where the compiled function ends. A native trace of a module goes on for a few steps, through `Module.__call__`.
+StepId endOfCompiledFunction(const Recording& recording, const AttemptRow& attempt);
+
 struct RunRange {
     RunId first{};
     RunId last{std::int64_t{1} << 48};

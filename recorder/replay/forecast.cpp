@@ -20,11 +20,11 @@ constexpr std::array resumable{"no_grad",     "enable_grad",      "set_grad_enab
                                "autocast",    "record_function",  "sdpa_kernel",      "patch_dynamo_config",
                                "nullcontext", "dont_skip_tracing"};
 
-/// `line` is inside the statement. A header is evaluated once, before its loop or block begins, except a `while`'s.
+/// `line` is inside the statement. Dynamo can resume after a break in a header.
 bool stopsDynamo(const Recording& recording, const Compound& statement, const SourceLine& line) {
-    if (statement.keyword == "while" || statement.keyword == "try") return true;
+    if (statement.keyword == "try") return true;
     if (line.line <= statement.last_line) return false;
-    if (statement.keyword != "with") return statement.keyword == "for";
+    if (statement.keyword != "with") return statement.keyword == "for" || statement.keyword == "while";
     const auto header = recording.sourceAt(recording.line(line.file, statement.line));
     return std::ranges::none_of(resumable, [&](const char* name) { return contains(header, name); });
 }
@@ -43,7 +43,7 @@ std::vector<LostFrame> framesLostTo(const Recording& recording, const ProblemRow
             return each.line >= frame.code.line && stopsDynamo(recording, each, frame.line);
         });
         // The engine knows of loops that indentation does not show, such as one written on a single line.
-        const bool noted = &frame == frames.data() && !problem.block.empty() && problem.block != "with";
+        const bool noted = &frame == frames.data() && (problem.block == "for" || problem.block == "try");
         if (found == statements.end() && !noted) continue;
         const LostFrame each =
             found != statements.end()

@@ -56,7 +56,7 @@ public:
     void take(const StepRow& step) {
         if (step.run != run_) enter(step.run);
         if (frame_->restarted) return;
-        if (std::exchange(frame_->waiting, false)) {
+        if (std::exchange(frame_->waiting, false) && !discards(step.instruction)) {
             auto& visit = walks[*frame_->walk].visits.back();
             visit.seen = step.id;
             visit.value = step.top;
@@ -79,6 +79,14 @@ private:
         bool restarted = false;
         bool waiting = false;  // for the value of its last visit
     };
+
+    /// The engines need not agree on a result that is thrown away, as that of a context manager's exit is.
+    bool discards(InstructionId instruction) {
+        const auto opname = recording_.instruction(instruction).opname;
+        const auto [known, is_new] = discarding_.try_emplace(opname);
+        if (is_new) known->second = recording_.text(opname) == "POP_TOP";
+        return known->second;
+    }
 
     void enter(RunId id) {
         run_ = id;
@@ -103,6 +111,7 @@ private:
     const Recording& recording_;
     const Landmarks::Marks& marks_;
     std::unordered_map<FrameId, Frame> frames_;
+    std::unordered_map<TextId, bool> discarding_;
     RunId run_{-1};
     Frame* frame_ = nullptr;
 };
@@ -126,6 +135,7 @@ Landmarks::Landmarks(const Recording& first, const Recording& second) {
     const auto right = listingOf(second);
     keep(left, right, of_first);
     keep(right, left, of_second);
+    unrelated = of_first.empty() && !(left.empty() && right.empty());
 }
 
 std::vector<Walk> walksOf(const Recording& recording, const Landmarks::Marks& marks) {

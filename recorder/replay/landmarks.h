@@ -19,6 +19,7 @@ public:
     Landmarks(const Recording& first, const Recording& second);
 
     Marks of_first, of_second;
+    bool unrelated = false;  // one has code to compare, and the other has none of it
 };
 
 /// One evaluation of a landmark.
@@ -26,7 +27,7 @@ struct Visit {
     int place = 0;
     bool is_call = false;
     StepId step{};
-    StepId seen{};  // where `value` is on top of the stack; none if the frame got no further
+    StepId seen{};  // where `value` tops the stack; none if it was thrown away, or the frame got no further
     ValueId value{};
 };
 

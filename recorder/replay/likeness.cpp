@@ -48,12 +48,12 @@ bool isCompared(const Value& value) {
     return value.type == "list" || value.type == "tuple" || value.type == "dict" || value.type == "torch.Size";
 }
 
-bool contradict(const Sighting& left, const Sighting& right, int depth) {
+bool contradict(const Sighting& left, const Sighting& right, Accidents accidents, int depth) {
     const auto& one = left.value;
     const auto& other = right.value;
     if (isScalar(one) && isScalar(other)) {
-        return one.text != other.text &&
-               (one.type == "float" || withoutAccidents(one.text) != withoutAccidents(other.text));
+        return one.text != other.text && (accidents == Accidents::counted || one.type == "float" ||
+                                          withoutAccidents(one.text) != withoutAccidents(other.text));
     }
     if (isTensor(one) && isTensor(other)) return tensorsContradict(one.text, other.text);
     const bool holds_items = one.kind == ValueKind::sequence || one.kind == ValueKind::mapping;
@@ -64,15 +64,15 @@ bool contradict(const Sighting& left, const Sighting& right, int depth) {
             const Slot slot{owner(whole.value.id), SlotKind::item, index};
             return Sighting{whole.recording, variableAt(whole.recording, {}, slot, whole.at).value, whole.at};
         };
-        if (contradict(item(left), item(right), depth + 1)) return true;
+        if (contradict(item(left), item(right), accidents, depth + 1)) return true;
     }
     return false;
 }
 
 }  // namespace
 
-bool contradict(const Sighting& left, const Sighting& right) {
-    return contradict(left, right, 0);
+bool contradict(const Sighting& left, const Sighting& right, Accidents accidents) {
+    return contradict(left, right, accidents, 0);
 }
 
 }  // namespace unspool

@@ -11,7 +11,10 @@ struct Sighting {
     StepId at{};
 };
 
+/// Addresses, and numbers as long as they are, differ from run to run without anything being wrong.
+enum class Accidents : std::uint8_t { ignored, counted };
+
 /// True only where both sides know enough: a symbol, or an object that is known by its class alone, fits anything.
-bool contradict(const Sighting& left, const Sighting& right);
+bool contradict(const Sighting& left, const Sighting& right, Accidents accidents);
 
 }  // namespace unspool

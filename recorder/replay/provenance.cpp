@@ -32,7 +32,7 @@ bool mentions(std::string_view text, const std::string& symbol) {
 }
 
 /// The comparison in `if peak > 1` is made on the branch's own line. The user wants the line that made `peak`.
-Provenance ofTensor(const Recording& recording, const Value& value, const SourceLine& branch) {
+std::optional<Provenance> ofTensor(const Recording& recording, const Value& value, const SourceLine& branch) {
     auto node = recording.get<NodeRow>(value.node);
     while (usersLineAt(recording, node.step) == branch) {
         const auto inputs = nodesIn(node.arguments);
@@ -40,10 +40,11 @@ Provenance ofTensor(const Recording& recording, const Value& value, const Source
         node = recording.get<NodeRow>(*std::ranges::max_element(inputs));
     }
     const auto source = recording.text(node.source);
-    return {source.empty() ? briefOf(recording.text(node.result)) : source,
-            node.op == NodeOp::placeholder ? StepId{} : node.step,
-            {},
-            {}};
+    if (node.op == NodeOp::placeholder && source.empty()) return std::nullopt;  // an earlier graph's output
+    return Provenance{source.empty() ? briefOf(recording.text(node.result)) : source,
+                      node.op == NodeOp::placeholder ? StepId{} : node.step,
+                      {},
+                      {}};
 }
 
 }  // namespace
@@ -78,8 +79,8 @@ std::vector<Provenance> provenanceOf(const Recording& recording, const ProblemRo
         if ((read_from_data || !on_data) && mentions(mentioned, symbol.name) && all.size() < most_symbols)
             all.push_back(ofSymbol(symbol));
     }
-    if (all.empty() && given(subject.node))
-        all.push_back(ofTensor(recording, subject, usersLineAt(recording, problem.step)));
+    if (!all.empty() || !given(subject.node)) return all;
+    if (auto made = ofTensor(recording, subject, usersLineAt(recording, problem.step))) all.push_back(*std::move(made));
     return all;
 }
 

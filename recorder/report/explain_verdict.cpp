@@ -50,14 +50,16 @@ void tellCall(const Recording& recording, Story& story, const Verdict& verdict) 
                             : because(recording, row.cause);
     told.headline =
         row.cause == Cause::c_function && row.outcome == Outcome::skipped
-            ? fmt::format("{} is a built-in with no Python code, so it cannot be traced{}.", name, times)
+            ? fmt::format("{} is a built-in with no Python code, so it cannot be traced.{}", name,
+                          row.count > 1 ? fmt::format(" It was called {} times.", row.count) : "")
             : fmt::format("{} could not be inlined into {}, {}{}.", name, verdict.caller.name, reason, times);
     story.citeStep(row.step, row.outcome == Outcome::failed ? "stops the tracer" : "calls it");
     story.citeRefusal(verdict);
     told.advice = adviceFor(row.cause, recording.facts());
     if (!verdict.problem) return;
     const auto kind = verdict.problem->first.kind;
-    const auto root = framesAt(recording, row.step).back();
+    const auto frames = framesAt(recording, row.step);
+    const auto& root = compiledAmong(recording, frames);
     story.cite(root.line,
                kind == ProblemKind::error  ? "so compiling " + root.function + " fails"
                : kind == ProblemKind::skip ? "so " + root.function + " is skipped"
@@ -104,6 +106,9 @@ Explanation explain(const Recording& recording, const Verdict& verdict) {
                 told.notes.push_back(explain(recording, each).headline);
         }
     }
+    // The native engine traces the function that it is given, whatever the rules say of it.
+    if (row.place == Place::frame_entry && row.cause != Cause::rule && recording.facts().byNative())
+        return std::move(told);
     if (const auto* rule = verdict.rule(); rule != nullptr && (rule->list != "default" || row.cause == Cause::rule)) {
         told.notes.push_back(
             fmt::format("The rules were asked {}. {}", placeOf(row.place),

@@ -33,7 +33,8 @@ void Story::citeStop(const Problem& problem, const std::string& remark) {
     for (const auto& each : provenanceOf(recording_, row)) citeProvenance(each);
     if (given(row.verdict)) citeRefusal(verdictOf(recording_, recording_.get<VerdictRow>(row.verdict)));
     if (row.cause == Cause::tracer_fault && given(row.subject)) citeLostCell(row);
-    if (const auto& root = frames.back(); row.kind != ProblemKind::error && root.user && root.line != problem.at) {
+    if (const auto& root = compiledAmong(recording_, frames);
+        row.kind != ProblemKind::error && root.user && root.line != problem.at) {
         cite(root.line,
              row.kind == ProblemKind::skip ? "the call that leads there"
                                            : "so the graph of " + root.function + " ends here",
@@ -59,6 +60,13 @@ void Story::citeLostCell(const ProblemRow& row) {
     if (given(start))
         cite(recording_.line(holder.code.file, holder.code.line), "this frame had owned the cell, and has returned",
              start);
+}
+
+const FramePosition& compiledAmong(const Recording& recording, const std::vector<FramePosition>& frames) {
+    const auto code = recording.get<CompileRow>(recording.get<AttemptRow>(frames.back().frame.attempt).compile).code;
+    const auto found =
+        std::find_if(frames.rbegin(), frames.rend(), [&](const FramePosition& each) { return each.code.id == code; });
+    return found == frames.rend() ? frames.back() : *found;
 }
 
 std::string because(const Recording& recording, Cause cause) {

@@ -26,6 +26,9 @@ private:
     const Recording& recording_;
 };
 
+/// The compiled function's, among the frames at a step. A native trace of a module has `Module.__call__` around it.
+const FramePosition& compiledAmong(const Recording& recording, const std::vector<FramePosition>& frames);
+
 /// "because of a skip rule"
 std::string because(const Recording& recording, Cause cause);
 /// "because of the call of print", or what the cause is in general.

@@ -162,6 +162,7 @@ void showFrame(Page& page, const Recording& recording, const StatedFrame& stated
 
 void showAlignment(Page& page, const Recording& before, const Recording& after, const Alignment& alignment) {
     if (!alignment.disagreement) {
+        if (alignment.traces == 0) return page.line("Dynamo traced no code outside PyTorch, so no value was compared.");
         if (alignment.lined_up == 0) return page.line("The two have no trace of the same code on the same inputs.");
         return page.line("The engines agree on every value, branch and operation that lines up: {} of {} by Dynamo.",
                          alignment.lined_up, counted(alignment.traces, "trace"));

@@ -171,6 +171,8 @@ CASES = {
 ELSEWHERE = {
     "test_verdicts.py": "traced dont_skip_tracing modelled torch_operation allow_in_graph graph_break tracer_fault "
     "never_offered no_such_function already_running",
+    "test_treatments.py": "nonstrict_trace constant_result reordered collective triton_kernel config_patch polyfill",
+    "../app/test_native_reports.py": "not_replayable trace_limit",
     "../recorder/test_crashes.py": "interrupted",
 }
 

@@ -66,14 +66,13 @@ def test_a_config_patch_is_shown_for_its_scope(record):
 
 def test_a_reorderable_log_is_no_break(record):
     run = record("""
-        def log(x): print(end="")
         def entry(x):
-            log(x + 1)  # call
+            print(x + 1)  # call
             return x * 2
-        with torch._dynamo.config.patch(reorderable_logging_functions={log}):
+        with torch._dynamo.config.patch(reorderable_logging_functions={print}):
             whole(entry)(torch.ones(2))
     """)
-    assert treatment(run, "log", "reordered") == ("inlined", "reordered")
+    assert treatment(run, "print", "reordered") == ("inlined", "reordered")
 
 
 @needs_torch(2, 5)

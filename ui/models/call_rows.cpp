@@ -1,6 +1,7 @@
 #include "ui/models/call_rows.h"
 
 #include "recorder/replay/calls.h"
+#include "recorder/replay/graphs.h"
 #include "recorder/report/phrases.h"
 #include "ui/models/strings.h"
 
@@ -102,8 +103,13 @@ Rows callRows(Cursor& cursor) {
     for (const auto& [compile, attempt, run] : attemptsOf(cursor.recording())) {
         auto& row = rows.emplace_back(runRow(cursor, run, cursor.myCodeOnly()));
         const auto& code = cursor.recording().code(compile.code);
+        row.cells[0] = shown(cursor.recording().original(compile.code).name);
         if (given(code.original)) row.cells[0] += QString(" from line %1").arg(code.line);
         row.cells[1] = shown(attempt.ending == AttemptEnding::restarted ? "restarted" : word(compile.state));
+        if (cursor.recording().facts().byNative() && compile.state == CompileState::compiled) {
+            const auto graphs = graphsOf(cursor.recording(), attempt.id);
+            row.cells[1] = shown(counted(std::ranges::count(graphs, false, &GraphRow::nested), "graph"));
+        }
         row.tooltip = QString("Compile %1, attempt %2: ").arg(shown(compile.label), QString::number(attempt.number)) +
                       row.cells[1] + '\n' + shown(attempt.reason);
         row.cells[1] += " [" + shown(compile.label) + "]";

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "recorder/replay/calls.h"
 #include "recorder/replay/graphs.h"
 #include "ui/models/strings.h"
 
@@ -22,7 +23,12 @@ Cursor::Cursor(const std::filesystem::path& path) : recording_(path), problems_(
     }
     if (!problems_.empty() && !problems_.front().first.folded) problem_ = problems_.data();
     auto start = failureStep(recording_, problems_);
-    if (const auto graphs = numberedGraphs(recording_); !start && !graphs.empty()) start = graphs.front().finished;
+    if (const auto graphs = numberedGraphs(recording_); !start && !graphs.empty()) {
+        start = graphs.front().finished;
+        if (recording_.facts().byNative())
+            start =
+                std::min(*start, endOfCompiledFunction(recording_, recording_.get<AttemptRow>(graphs.front().attempt)));
+    }
     if (given(recording_.lastStep())) land(std::clamp(start.value_or(StepId{1}), StepId{1}, recording_.lastStep()), {});
 }
 

@@ -260,11 +260,11 @@ void MainWindow::showPosition() {
     if (active() == nullptr) return;
     const auto& cursor = active()->cursor();
     const auto& facts = cursor.recording().facts();
-    const auto step = given(cursor.step()) ? QString("Step %L1 of %L2  ·  attempt %3  ·  ")
-                                                 .arg(raw(cursor.step()))
-                                                 .arg(facts.steps)
-                                                 .arg(cursor.attempt().number)
-                                           : "";
+    QString step;
+    if (given(cursor.step())) {
+        step = QString("Step %L1 of %L2  ·  ").arg(raw(cursor.step())).arg(facts.steps);
+        if (!facts.byNative()) step += QString("attempt %1  ·  ").arg(cursor.attempt().number);
+    }
     position_->setText(step + shown(describeEngine(facts)) + ' ');
 }
 
