@@ -27,12 +27,15 @@ Trace& active() {
     return *activeTrace();
 }
 
-Traced trace(Handle function, Handle arguments, Handle keywords, Handle names, Handle subject, Handle rules,
-             bool fullgraph, bool forecast, Handle dry_run, bool keep_examples, std::optional<Mismatch> recompile) {
+/// `chosen` is an `unspool._tracer.options.Options`.
+Traced trace(Handle function, Handle arguments, Handle keywords, Handle names, Handle subject, Handle chosen,
+             Handle dry_run, std::optional<Mismatch> recompile) {
     if (activeTrace() != nullptr) throw Error("another call is being traced");
+    const auto flag = [&](const char* name) { return py::bool_(chosen.attr(name)); };
     return traceOnce(function, Gathered(arguments, keywords).arguments(), names,
-                     {hold(rules), hold(subject), fullgraph, forecast, dry_run.is_none() ? Object() : hold(dry_run),
-                      keep_examples, std::move(recompile)});
+                     {chosen.attr("rules").attr("decide"), hold(subject), flag("fullgraph"), flag("forecast"),
+                      flag("breaks_at_numbers"), flag("breaks_at_sizes"), dry_run.is_none() ? Object() : hold(dry_run),
+                      flag("keep_examples"), std::move(recompile)});
 }
 
 /// An entry holds its function and the modules that it read, which may hold the entry.
@@ -80,7 +83,7 @@ void bindEntries(py::module_& module) {
                             : std::nullopt;
              })
         .def_readonly("mismatch", &Entry::mismatch, py::return_value_policy::copy)
-        .def_readonly("changes_inputs", &Entry::changes_inputs)
+        .def_readonly("written", &Entry::written)
         .def("guards", [](const Entry& self) {
             std::vector<Object> all;
             for (const auto& each : self.guards.checks) {
@@ -127,6 +130,7 @@ void bindCapture(py::module_& module) {
         .def_property_readonly("whole", [](const Region& self) { return self.graph != no_graph; })
         .def_readonly("changed_state", &Region::changed_state)
         .def_readonly("saw_changed_state", &Region::saw_changed_state)
+        .def("module", [](const Region& self) { return active().graphs.moduleOf(self.graph); })
         .def("inputs", [](const Region& self) { return active().graphs[self.graph].examples; })
         .def("widen", [](const Region& self, Handle inputs) { widenRegion(active(), self.graph, inputs); })
         .def("reference",
@@ -172,13 +176,17 @@ void bindCapture(py::module_& module) {
     });
     module.def("defer", [](Handle call) { active().deferred.push_back(hold(call)); });
     module.def("is_opaque", [] { return active().graphs.opaque; });
+    module.def("set_variables", [] { return active().set_variables; });
+    module.def("result_is_dropped",
+               [] { return !active().frames.empty() && (&active().frames.back()->instruction() + 1)->op == Op::pop; });
+    module.def("is_forecast", [] { return active().options.forecast; });
     module.def("is_dry_run", [] { return static_cast<bool>(active().options.dry_run); });
     module.def("breaks", [] { return active().stops; });
     module.def("skip_frame", [] { active().skips_frame = true; });
-    module.def("stop",
-               [](const std::string& cause, const std::string& type, std::string explanation, std::vector<std::string> hints) {
-                   active().stop(Obstacle{fromWord<Cause>(cause).value(), type, type, std::move(explanation), std::move(hints)});
-               });
+    module.def("stop", [](const std::string& cause, const std::string& type, std::string explanation,
+                          std::vector<std::string> hints) {
+        active().stop(Obstacle{fromWord<Cause>(cause).value(), type, type, std::move(explanation), std::move(hints)});
+    });
 }
 
 }  // namespace

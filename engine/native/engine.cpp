@@ -39,6 +39,7 @@ Object runProgram(Trace& trace, Handle function, Arguments arguments, Handle nam
     auto result = call(trace, function, arguments);
     if (trace.fatal) Trace::raiseFatal();
     if (trace.truth != no_node) trace.stop(obstacles::dataRead(result));
+    if (!items(trace.set_variables).empty()) trace.stop(obstacles::unsupported("Leaving a context variable set"));
     if (trace.failed_operation) trace.stop(*std::exchange(trace.failed_operation, std::nullopt));
     return result;
 }
@@ -56,8 +57,11 @@ std::optional<Recipe> finishGraph(Trace& trace, Handle result, std::vector<Probl
     try {
         if (trace.stops == 0) recipe.emplace(trace.outside, output, result, trace.deferred);
     } catch (const Unrepeatable& escaped) {
+        const bool is_generator =
+            PyGen_Check(result.ptr()) && isFunction(trace.options.subject) &&
+            member(result, "gi_code"_py).ptr() == PyFunction_GET_CODE(trace.options.subject.ptr());
         const Obstacle obstacle{
-            Cause::not_replayable,
+            is_generator ? Cause::generator : Cause::not_replayable,
             "The call leaves behind " + escaped.what,
             {},
             "It cannot be made again from the graph's outputs, so later calls run as plain Python."};
@@ -129,9 +133,11 @@ Traced traceOnce(Handle function, Arguments arguments, Handle names, Options opt
     traced.entry->recipe = finishGraph(trace, traced.result, problems);
     for (const auto each : trace.graphs[last].inputs) traced.entry->inputs.push_back(trace.graphs.node(each).source);
     const auto& graph = trace.graphs[last];
-    for (std::size_t index = 0; index < graph.examples.size(); ++index)
-        traced.entry->changes_inputs |=
-            graph.versions[index] < 0 || graph.versions[index] != writeCount(graph.examples[index]);
+    for (std::size_t index = 0; index < graph.examples.size(); ++index) {
+        if (graph.versions[index] < 0 ? trace.graphs.writes_in_place
+                                      : graph.versions[index] != writeCount(graph.examples[index]))
+            traced.entry->written.push_back(index);
+    }
     auto& guards = trace.outside.guards();
     if (trace.scribe) trace.scribe->conclude(std::move(problems), guards.checks.size());
     if (trace.options.dry_run) trace.outside.rollBack();

@@ -11,9 +11,9 @@ struct Entry {
     Guards guards;
     /// Absent if the function must run as it is: it had a break, or something escaped that cannot be made again.
     std::optional<Recipe> recipe;
-    std::vector<SourceIndex> inputs;  // of the graph
-    bool changes_inputs = false;
-    Mismatch mismatch;  // of the last call that did not match
+    std::vector<SourceIndex> inputs;   // of the graph
+    std::vector<std::size_t> written;  // the positions of the inputs that it may write to
+    Mismatch mismatch;                 // of the last call that did not match
 };
 
 struct Traced {

@@ -68,6 +68,7 @@ constexpr std::array rows{
         "numpy.dtype decimal.Decimal torch.Size.* *.count *.index *.__eq__ *.__ne__ *.__lt__ *.__le__ *.__gt__ "
         "*.__ge__ *.__repr__ *.__str__ *.__format__ *.__sizeof__ functools.KeyWrapper.*",
         reads},
+    Row{"math.prod", reads},
     Row{"builtins.abs builtins.pow builtins.round int float _operator.index math.*", computes},
     Row{"str.format str.format_map", modelled(models::format, reads)},
     Row{"torch.Size", modelled(models::size, iterates)},

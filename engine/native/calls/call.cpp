@@ -82,6 +82,7 @@ Object callStandIn(Trace& trace, Callee& callee, Handle callable, Arguments argu
     if (callee.builtin != nullptr && (from_itself || folds || isNumericCall(trace, *callee.builtin, arguments)))
         return record(trace, callee, Outcome::inlined, Cause::modelled),
                callBuiltin(trace, *callee.builtin, callable, arguments);
+    if (from_itself && isFunction(callable)) return enter(trace, callable, arguments);
     if (from_itself) return callAfterBreak(trace, obstacles::unknownFunction(callable), callable, arguments);
     record(trace, callee, Outcome::inlined, callee.cause);
     const bool constant = std::ranges::all_of(arguments.all, [&](PyObject* each) { return trace.isFixed(each); });

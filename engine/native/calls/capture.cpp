@@ -66,7 +66,7 @@ Region traceRegion(Trace& trace, Handle callable, Handle arguments, Handle keywo
     }
     Object encoded;
     if (trace.stops == stops)
-        encoded = outputs.is_none() ? pack() : Operands(trace, false).encode(untraced(outputs, region.result));
+        encoded = outputs.is_none() ? pack() : Operands(trace, 0).encode(untraced(outputs, region.result));
     // A number that was read out of a tensor in there would pass for a constant out here.
     const auto escapes = [&](const auto& each) {
         return each.second.symbol && Py_REFCNT(each.first) > 1 &&

@@ -98,7 +98,7 @@ Object Operands::encodeValue(Handle value, Family family) {
 Object Operands::encodeParts(Handle value, Family family, int depth) {
     // A Python function could tell a subclass from the plain container that the node would hold.
     const bool exact = !isPythonClass(typeOf(value)) && (family != Family::dict || PyDict_CheckExact(value.ptr()));
-    if (!exact && (takes_objects_ || family == Family::dict)) return {};
+    if (!exact && ((facts_ & fact::objects) != 0 || family == Family::dict)) return {};
     trace_.outside.open(value);
     const auto contents = contentsOf(value);
     std::vector<Object> parts;
@@ -109,7 +109,9 @@ Object Operands::encodeParts(Handle value, Family family, int depth) {
         if (!parts.back()) return {};
     }
     auto all = tupleOf(parts);
-    if (python::typeName(value) == "torch.Size" && trace_.isFixed(value)) return hold(value);
+    // FX writes a torch.Size as a plain tuple.
+    if (python::typeName(value) == "torch.Size" && (facts_ & (fact::objects | fact::legacy)) != 0)
+        return trace_.isFixed(value) ? referToConstant(trace_, value) : Object();
     if (family == Family::tuple) return all;
     if (family == Family::slice) return checked(PySlice_New(parts[0].ptr(), parts[1].ptr(), parts[2].ptr()));
     auto made = checked(family == Family::list ? PyList_New(0) : PyDict_New());
@@ -132,8 +134,8 @@ Object Operands::encode(Handle value, int depth) {
     } else if (family == Family::type && !isPythonClass(asType(value))) {
         encoded = referToConstant(trace_, value);
     } else if (trace_.outside.find(value) != nullptr &&
-               (takes_objects_ || family == Family::foreign || family == Family::type || family == Family::scalar ||
-                python::inherits(value, "ScriptObject"))) {
+               ((facts_ & fact::objects) != 0 || family == Family::foreign || family == Family::type ||
+                family == Family::scalar || python::inherits(value, "ScriptObject"))) {
         constant &= family != Family::foreign;
         encoded = referToConstant(trace_, value);
     }

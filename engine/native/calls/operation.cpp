@@ -128,6 +128,20 @@ bool findUnknownSizes(Trace& trace, const Operation& operation, const Operands& 
     return !masks.is_none();
 }
 
+/// What the graph could hold, and a forecast must still report.
+std::optional<Obstacle> refusedByDynamo(Trace& trace, const Operation& operation, const Operands& operands,
+                                        Handle result, const Results& results) {
+    const auto first = operation.arguments[0];
+    if (!operands.unknown.empty() || (operation.facts & fact::objects) != 0 || operands.has_array) return std::nullopt;
+    if (trace.options.breaks_at_numbers && first && familyOf(first) == Family::tensor && Results::holdsNumbers(result))
+        return obstacles::numberUnderDynamo(view(operation.name));
+    const bool unknown = trace.options.dry_run
+                             ? familyOf(result) == Family::tensor && unknownSizesOfFake(trace, result) != 0
+                             : std::ranges::any_of(results.masks, [](auto mask) { return mask != 0; });
+    if (trace.options.breaks_at_sizes && unknown) return obstacles::sizeUnderDynamo(view(operation.name));
+    return std::nullopt;
+}
+
 Object run(Trace& trace, const Operation& operation) {
     try {
         return compute(trace, operation.callable, operation.arguments);
@@ -174,7 +188,7 @@ std::uint64_t unknownSizesOfFake(Trace& trace, Handle value) {
 Object operate(Trace& trace, const Operation& operation, Object& unusable) {
     const auto facts = operation.facts;
     const auto& arguments = operation.arguments;
-    Operands operands(trace, (facts & fact::objects) != 0);
+    Operands operands(trace, facts);
     std::vector<Object> encoded(arguments.all.size());
     // Meeting a tensor that C code made is a break, which leaves the earlier arguments in the graph before.
     for (auto stops = trace.stops + 1; std::exchange(stops, trace.stops) != trace.stops;) {
@@ -214,6 +228,9 @@ Object operate(Trace& trace, const Operation& operation, Object& unusable) {
     }
     if (keeps_result && !findUnknownSizes(trace, operation, operands, result, results))
         return trace.stop(obstacles::shapeFromData(view(operation.name))), result;
+    if (const auto obstacle = refusedByDynamo(trace, operation, operands, result, results))
+        return trace.stop(*obstacle), result;
+    trace.graphs.writes_in_place |= (facts & fact::state) == 0 && (result.is_none() || result.is(arguments[0]));
     trace.graphs.opaque |= (facts & fact::opaque) != 0 || operands.has_array;
 
     const auto target = operation.target ? operation.target : operation.callable;

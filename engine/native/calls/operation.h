@@ -20,7 +20,8 @@ inline constexpr int factory = 512;   // its first argument may be a size
 inline constexpr int effect = 1024;   // it may give no tensor
 inline constexpr int objects = 2048;  // it takes and gives objects of any kind
 inline constexpr int state = 4096;    // it changes a mode that later operations run in
-inline constexpr int indexes = 8192;
+inline constexpr int indexes = 8192;  // its second argument is a subscript
+inline constexpr int legacy = 16384;  // it takes a torch.Size for a shape, and a tuple for data
 }  // namespace fact
 
 int factsOf(Handle name);
@@ -40,7 +41,7 @@ struct Operation {
 /// The arguments of a node, with references in place of the graph's values.
 class Operands {
 public:
-    Operands(Trace& trace, bool takes_objects) : trace_(trace), takes_objects_(takes_objects) {}
+    Operands(Trace& trace, int facts) : trace_(trace), facts_(facts) {}
 
     /// Null if a graph cannot hold it.
     Object encode(Handle value, int depth = 0);
@@ -57,7 +58,7 @@ private:
     Object encodeParts(Handle value, Family family, int depth);
 
     Trace& trace_;
-    bool takes_objects_;
+    int facts_;
 };
 
 /// The node of a tensor, array or symbol in the current graph, which may be a new input.

@@ -109,8 +109,12 @@ FrameHook::Evaluate installed = nullptr;
 _PyFrameEvalFunction displaced = nullptr;
 
 PyObject* dispatch(PyThreadState* thread, _PyInterpreterFrame* frame, int throwing) {
-    if (mode() == Mode::off || installed == nullptr) return displaced(thread, frame, throwing);
-    return installed(LiveFrame(frame), throwing != 0);
+    if (mode() != Mode::off && installed != nullptr) return installed(LiveFrame(frame), throwing != 0);
+    // The hook that ours displaced may since have been put over ours, and would hand the frame back for ever.
+    thread_local _PyInterpreterFrame* passed_on = nullptr;
+    if (passed_on == frame) return _PyEval_EvalFrameDefault(thread, frame, throwing);
+    const Scoped passing(passed_on, frame);
+    return displaced(thread, frame, throwing);
 }
 
 }  // namespace

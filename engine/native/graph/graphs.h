@@ -56,6 +56,8 @@ public:
     std::size_t epoch = 1;
     /// It holds something that only runs as it stands, such as NumPy or a size that depends on data.
     bool opaque = false;
+    /// Some operation gave back its own operand, or nothing, as those that work in place do.
+    bool writes_in_place = false;
 
     GraphIndex current() const { return open_.back(); }
     NodeIndex nodeCount() const { return static_cast<NodeIndex>(nodes_.size()); }

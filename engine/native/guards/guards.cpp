@@ -76,7 +76,7 @@ bool passes(const Guard& guard, Handle found, const std::vector<Object>& slots) 
         case Check::alias: return found.is(slots[static_cast<std::size_t>(guard.number)]);
         case Check::length: return sizeOf(found) == guard.number;
         case Check::nonempty: return sizeOf(found) > 0;
-        case Check::version: 
+        case Check::version:
             // Patching a class and putting it back, as PyTorch's own tracers do to Module, changes only its version.
             if (guard.number != 0 && asType(found)->tp_version_tag == guard.number) return true;
             if (changedEntry(asType(found), guard.expected)) return false;

@@ -56,6 +56,8 @@ public:
     void enter(Handle function);
     void readMetadata(Handle tensor);
     void readAddress(Handle object);
+    /// Whether this number is the address of something that the trace made, and asked for.
+    bool isOwnAddress(std::int64_t number) const { return own_addresses_.contains(number); }
     /// Guards that it is the very same object on later calls.
     void readIdentity(Handle object);
     void readLength(Handle container);
@@ -116,6 +118,7 @@ private:
     std::unordered_set<PyObject*> made_functions_;
     std::vector<std::pair<Object, SourceIndex>> unused_, arguments_;
     std::pair<PyObject*, SourceIndex> latest_{};
+    std::unordered_set<std::int64_t> own_addresses_;
     Object probed_;
     bool has_globals_ = false;
     std::vector<Known*> changed_;

@@ -153,7 +153,8 @@ void Outside::enter(Handle function) {
         }
     }
     const bool is_first = !std::exchange(has_globals_, true);
-    pin(raw->func_globals, is_first ? "G" : python::text(python::entry(raw->func_globals, "__name__"_py)) + ".__dict__");
+    pin(raw->func_globals,
+        is_first ? "G" : python::text(python::entry(raw->func_globals, "__name__"_py)) + ".__dict__");
     pin(raw->func_builtins, "builtins");
 }
 
@@ -173,6 +174,7 @@ void Outside::readMetadata(Handle tensor) {
 
 void Outside::readAddress(Handle object) {
     const auto* known = find(object);
+    if (known == nullptr) own_addresses_.insert(reinterpret_cast<std::intptr_t>(object.ptr()));
     if (known != nullptr && read_.emplace(Pair{object.ptr(), &address_key}, no_source).second)
         guard(Check::address, known->source, {}, reinterpret_cast<std::intptr_t>(object.ptr()));
 }
@@ -279,11 +281,14 @@ Handle Outside::classAttribute(PyTypeObject* type, Handle name, std::size_t firs
         found = python::entry(dictOfClass(asType(owner)), name);
     }
     if (!found || (isPythonClass(asType(owner)) && !known_.contains(owner))) return found;
-    if (std::ranges::any_of(class_writes_, [&](const Place& each) { return each.object.ptr() == owner && each.place.equal(name); })) {
+    if (std::ranges::any_of(class_writes_,
+                            [&](const Place& each) { return each.object.ptr() == owner && each.place.equal(name); })) {
         ++reads_of_written_;
     } else if (known_.contains(found.ptr())) {
         readIdentity(found);
-    } else if (!isFunction(found) && !isConstant(found)) {
+    } else if (isFunction(found)) {
+        pin(found);
+    } else if (!isConstant(found)) {
         pin(found, std::string(asType(owner)->tp_name) + "." + python::text(name));
     }
     return found;

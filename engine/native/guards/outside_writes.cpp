@@ -56,7 +56,9 @@ void Outside::writeClass(Handle type, Handle name) {
     // The copy module keeps this on any class that it meets.
     if (find(type) == nullptr || view(name) == "__slotnames__") return;
     ++writes_;
-    if (std::ranges::any_of(class_writes_, [&](const Place& each) { return each.object.is(type) && each.place.equal(name); })) return;
+    if (std::ranges::any_of(class_writes_,
+                            [&](const Place& each) { return each.object.is(type) && each.place.equal(name); }))
+        return;
     class_writes_.push_back({hold(type), hold(name), hold(python::entry(dictOfClass(asType(type)), name))});
 }
 

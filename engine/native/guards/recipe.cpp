@@ -89,7 +89,10 @@ private:
         PyObject* raw = object.ptr();
         const Handle type = asObject(typeOf(object));
         switch (familyOf(object)) {
-            case Family::atom: return constant(object);
+            case Family::atom:
+                if (outside_.isOwnAddress(python::integer(object).value_or(0)))
+                    throw Unrepeatable{"the id of a new object"};
+                return constant(object);
             case Family::tuple: return buildTuple(object);
             case Family::slice: {
                 const auto bounds = contentsOf(object);

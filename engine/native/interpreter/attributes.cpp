@@ -75,7 +75,11 @@ Object prepareDescriptor(Trace& trace, Handle descriptor, Handle object) {
     if (!object || !isPlainProperty(descriptor, "__get__"_py)) return {};
     const auto getter = member(descriptor, "fget"_py);
     if (getter.is_none()) return {};
-    if (isFunction(getter)) return callWith(trace, getter, object);
+    if (isFunction(getter)) {
+        const bool inlined =
+            trace.outside.find(getter) == nullptr || calleeOf(trace, getter).handling == Handling::inlined;
+        return inlined ? Object() : callWith(trace, getter, object);
+    }
     return familyOf(object) == Family::foreign || familyOf(object) == Family::atom
                ? guardedPlace(trace, object, descriptor)
                : callWith(trace, getter, object);
@@ -183,8 +187,13 @@ bool isBorrowed(Handle hook, Handle name) {
 }  // namespace
 
 Object getBuiltinAttribute(Trace& trace, Handle object, Handle name, Handle slot) {
-    if (PyUnicode_Check(name.ptr())) {
-        if (auto known = prepareLookup(trace, object, name, !slot)) return known;
+    try {
+        if (auto known = PyUnicode_Check(name.ptr()) ? prepareLookup(trace, object, name, !slot) : Object())
+            return known;
+    } catch (const Raised&) {
+        if (slot || !special(object, "__getattr__"_py)) throw;
+        forgive(PyExc_AttributeError);
+        return callWith(trace, boundSpecial(trace, object, "__getattr__"_py), name);
     }
     return slot ? invokeWith(slot, object, name) : member(object, name);
 }

@@ -51,7 +51,8 @@ bool isGivenTensor(LiveFrame live) {
 bool isWeakReferenceCallback(LiveFrame live) {
     for (int index = 0; index < std::min(live.code()->co_argcount, 2); ++index) {
         const auto argument = live.local(index);
-        if (argument && PyWeakref_CheckRef(argument.ptr()) && reinterpret_cast<PyWeakReference*>(argument.ptr())->wr_object == Py_None)
+        if (argument && PyWeakref_CheckRef(argument.ptr()) &&
+            reinterpret_cast<PyWeakReference*>(argument.ptr())->wr_object == Py_None)
             return true;
     }
     return false;
@@ -71,7 +72,8 @@ Ruling& rulingOn(Trace& trace, LiveFrame live, bool inlined) {
 
 VerdictId record(Trace& trace, Handle function, bool inlined, Outcome outcome, Cause cause, TrailId trail = {}) {
     if (!trace.scribe) return {};
-    const auto place = inlined && !trace.frames.empty() ? Place::inlined_call : Place::frame_entry;
+    const auto place =
+        inlined && (outcome == Outcome::inlined || !trace.frames.empty()) ? Place::inlined_call : Place::frame_entry;
     return trace.scribe->verdict(trace.scribe->codeOf(function), place, outcome, cause, trail);
 }
 
@@ -129,7 +131,7 @@ Admission admit(Trace& trace, LiveFrame live, bool inlined) {
     if (stackRunsLow()) trace.exceed("nested calls that this thread's stack has room for");
     trace.outside.enter(function);
     // The compile's own verdict speaks for the function that it is named after.
-    const bool is_subject = trace.frames.empty() && function.is(trace.options.subject);
+    const bool is_subject = function.is(trace.options.subject) && !std::exchange(trace.subject_entered, true);
     const auto outcome = inlined ? Outcome::inlined : Outcome::compiled;
     return {Mode::tracing,
             is_subject ? VerdictId{} : record(trace, function, inlined, outcome, ruling.cause, ruling.trail_id),

@@ -52,6 +52,22 @@ Obstacle shapeFromData(std::string_view operation) {
             {"Work on the whole tensor with a mask, so that its size is fixed."}};
 }
 
+Obstacle numberUnderDynamo(std::string_view operation) {
+    return {Cause::data_dependent,
+            "A number is read out of a tensor",
+            std::string(operation),
+            "As it is configured, Dynamo keeps no such number in a graph.",
+            {"Set torch._dynamo.config.capture_scalar_outputs = True, or keep the value a tensor."}};
+}
+
+Obstacle sizeUnderDynamo(std::string_view operation) {
+    return {Cause::data_dependent,
+            "The size of a result depends on data",
+            std::string(operation),
+            "As it is configured, Dynamo keeps no such operation in a graph.",
+            {"Set torch._dynamo.config.capture_dynamic_output_shape_ops = True, or use torch.where with a mask."}};
+}
+
 Obstacle unknownFunction(Handle callable) {
     const auto name = fullName(callable);
     return {Cause::c_function,

@@ -8,6 +8,8 @@ namespace unspool::native::obstacles {
 Obstacle branchOnData(Handle value);
 Obstacle dataRead(Handle value);
 Obstacle shapeFromData(std::string_view operation);
+Obstacle numberUnderDynamo(std::string_view operation);
+Obstacle sizeUnderDynamo(std::string_view operation);
 Obstacle unknownFunction(Handle callable);
 Obstacle skippedFunction(Handle function, const Ruling& ruling);
 Obstacle disabledFunction(Handle function);

@@ -116,7 +116,7 @@ void change(Trace& trace, Handle object, Change how) {
 void expose(Trace& trace, Handle object) {
     const auto family = familyOf(object);
     if (family == Family::foreign || isGraphValue(family)) return trace.stop(obstacles::opaqueObject(object));
-    inspect(trace, object, Reach::shallow);
+    inspect(trace, object, family == Family::holder ? Reach::hashed : Reach::shallow);
     if (trace.outside.find(object) == nullptr || family == Family::type) return;
     if (const auto dict = trace.outside.dictOf(object)) trace.outside.open(dict);
     for (const auto slot : slotsOf(object)) trace.outside.readPlace(object, slot, readPlace(object, slot));

@@ -1,5 +1,7 @@
 #include "engine/native/interpreter/trace.h"
 
+#include <fmt/format.h>
+
 #include "engine/native/values/contents.h"
 
 namespace unspool::native {
@@ -25,6 +27,12 @@ Break Trace::here(Obstacle obstacle, ProblemKind kind) {
         found.function = python::text(code->co_name);
         found.file = python::text(code->co_filename);
         found.line = frames.empty() ? code->co_firstlineno : frames.back()->blamed->line();
+    }
+    // The line to change may be far above the place itself, which is then the innermost one outside PyTorch.
+    const auto inner = std::find_if(frames.rbegin(), frames.rend(), [](const Frame* each) { return each->blame > 0; });
+    if (inner != frames.rend() && *inner != frames.back()->blamed && !found.obstacle.type.empty()) {
+        found.obstacle.context += fmt::format("{}at {}:{}", found.obstacle.context.empty() ? "" : ", ",
+                                              python::text((*inner)->live.code()->co_filename), (*inner)->line());
     }
     const bool repeats =
         kind == ProblemKind::break_ && std::ranges::any_of(breaks, [&](const Break& each) {

@@ -54,6 +54,8 @@ struct Options {
     bool fullgraph = false;
     /// Breaks are listed and never raised.
     bool forecast = false;
+    /// Where Dynamo, as it is configured, would break.
+    bool breaks_at_numbers = false, breaks_at_sizes = false;
     /// Runs operations on fake tensors. Null for a real run.
     Object dry_run = {};
     /// Whether a graph that ends at a break keeps its example inputs.
@@ -105,7 +107,10 @@ struct Trace {
     Handle calling;
     /// The value whose truth is being asked for.
     ValueId tested{};
+    /// The context variables that the trace has set, once for each time that it has not yet reset one.
+    Object set_variables = own(PyList_New(0));
     bool skips_frame = false;
+    bool subject_entered = false;
 
     struct Suspended {
         PyCodeObject* code = nullptr;

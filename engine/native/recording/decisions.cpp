@@ -95,7 +95,8 @@ void Scribe::storeRecompile() {
     made.earlier = earlier_;
     made.step = compile_.first_step;
     if (given(earlier_) && given(recompile_->step) && recompile_->step < compile_.first_step)
-        std::tie(made.step, made.file, made.line) = std::tie(recompile_->step, recompile_->line.file, recompile_->line.number);
+        std::tie(made.step, made.file, made.line) =
+            std::tie(recompile_->step, recompile_->line.file, recompile_->line.number);
     ledger_.count(std::move(made));
 }
 

@@ -92,7 +92,8 @@ void Scribe::step() {
     describeStack(frame);
     values_.expectOld({});
     outside_.step = values_.maker = frame.step = ledger_.next<StepId>();
-    outside_.line = {frame.blamed->code->row.file, frame.blamed->code->instructions[static_cast<std::size_t>(frame.blamed->at)].line};
+    outside_.line = {frame.blamed->code->row.file,
+                     frame.blamed->code->instructions[static_cast<std::size_t>(frame.blamed->at)].line};
     if (!given(frame.run.first_step)) {
         frame.run.first_step = frame.step;
         ledger_.append(frame.run);

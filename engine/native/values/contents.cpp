@@ -143,7 +143,8 @@ void writePlace(Handle object, Handle place, Handle value) {
 }
 
 void writeClassEntry(Handle type, Handle name, Handle value) {
-    if (value || python::entry(asType(type)->tp_dict, name)) checked(PyType_Type.tp_setattro(type.ptr(), name.ptr(), value.ptr()));
+    if (value || python::entry(asType(type)->tp_dict, name))
+        checked(PyType_Type.tp_setattro(type.ptr(), name.ptr(), value.ptr()));
 }
 
 }  // namespace unspool::native

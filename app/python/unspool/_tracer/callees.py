@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from unspool._tracer import higher_order, kernels, models, stand_ins
+from unspool._tracer import higher_order, kernels, models, scans, stand_ins
 
 #: A handling, what it needs, and the cause of its verdict.
 Answer = tuple[str, Any, str]
@@ -42,7 +42,9 @@ _NAMED = _rows(
                 is_autocast_cache_enabled is_autocast_cpu_enabled get_autocast_cpu_dtype get_autocast_gpu_dtype
                 _is_any_autocast_enabled _is_torch_function_enabled _is_torch_function_mode_enabled
                 _is_torch_function_all_disabled _len_torch_function_stack _len_torch_dispatch_stack _get_function_stack_at
-                promote_types can_cast _is_autocast_available _infer_size _get_privateuse1_backend_name""",
+                _are_functorch_transforms_active promote_types can_cast _is_autocast_available _infer_size _get_privateuse1_backend_name""",
+            "torch._C._functorch": "peek_interpreter_stack maybe_current_level current_level",
+            "json": "dumps",
             "re": "compile match fullmatch search sub subn split findall escape",
             "posixpath": "join basename dirname splitext split normpath",
             "torch.functional": "broadcast_shapes",
@@ -51,7 +53,7 @@ _NAMED = _rows(
     (
         _plain("glance"),
         {
-            "torch": "_has_torch_function _has_torch_function_unary _has_torch_function_variadic",
+            "torch": "_has_torch_function _has_torch_function_unary _has_torch_function_variadic _is_fake_tensor",
             "torch._C._functorch": "is_functorch_wrapped_tensor is_batchedtensor is_gradtrackingtensor",
         },
     ),
@@ -59,7 +61,6 @@ _NAMED = _rows(
         _plain("probe"),
         {
             "_abc": "get_cache_token",
-            "_contextvars": "ContextVar.get",
             "_thread": "get_ident",
             "importlib": "import_module",
             "importlib.metadata": "version",
@@ -78,7 +79,6 @@ _NAMED = _rows(
                 _WorldMeta.WORLD _get_default_group get_process_group_ranks""",
             "torch.utils._config_module": "ConfigModule.__getattr__",
             "torch.xpu": "is_available",
-            "torch._C._functorch": "peek_interpreter_stack maybe_current_level",
         },
     ),
     (
@@ -86,7 +86,8 @@ _NAMED = _rows(
         {
             "torch": "_log_api_usage_once _push_on_torch_function_stack _pop_torch_function_stack",
             "torch._dynamo.decorators": "mark_static mark_dynamic maybe_mark_dynamic mark_static_address mark_unbacked",
-            "torch._dynamo.mutation_guard": "GenerationTracker.tag",
+            "torch._functorch.vmap": "lazy_load_decompositions",
+            "torch._dynamo.mutation_guard": "GenerationTracker.tag _GenerationTracker.tag",
             "triton.tools.tensor_descriptor": "TensorDescriptor.__post_init__",
             "torch.autograd.profiler": "record_function.__enter__ record_function.__exit__",
         },
@@ -112,6 +113,14 @@ _NAMED = _rows(
         _model(models.mark, "modelled"),
         {"torch._dynamo.decorators": "disable dont_skip_tracing", "torch.compiler": "disable"},
     ),
+    (_model(models.context_variable), {"_contextvars": "ContextVar.get ContextVar.set ContextVar.reset"}),
+    (_model(models.made_once), {"collections": "namedtuple"}),
+    (
+        _model(models.draw, "traced"),
+        {"_random": "Random.random", "random": "Random.uniform Random.randint Random.randrange"},
+    ),
+    (_model(models.register_hook, "torch_operation"), {"torch._tensor": "Tensor.register_hook"}),
+    (("stand_in", stand_ins.convert_module, "modelled"), {"torch.nn.modules.module": "Module._apply"}),
     (_model(models.compile), {"torch": "compile"}),
     (_model(models.check), {"torch": "_check _assert _check_value _check_index _check_type _check_is_size"}),
     (_model(models.check_with), {"torch": "_check_with"}),
@@ -121,6 +130,13 @@ _NAMED = _rows(
     (_model(models.plain_data), {stand_ins.__name__: "is_plain_data"}),
     (_model(models.generator_state), {"torch.random": "manual_seed"}),
     (_model(higher_order.cond, "torch_operation"), {"torch": "cond", "torch._higher_order_ops.cond": "cond"}),
+    (_model(higher_order.while_loop, "torch_operation"), {"torch._higher_order_ops.while_loop": "while_loop"}),
+    (
+        ("stand_in", scans.associative_scan, "modelled"),
+        {"torch._higher_order_ops.associative_scan": "associative_scan"},
+    ),
+    (("stand_in", scans.scan, "modelled"), {"torch._higher_order_ops.scan": "scan"}),
+    (("stand_in", scans.map_rows, "modelled"), {"torch._higher_order_ops.map": "map"}),
     (_model(higher_order.checkpoint, "torch_operation"), {"torch.utils.checkpoint": "checkpoint"}),
     (_model(higher_order.checkpoint_sequential, "traced"), {"torch.utils.checkpoint": "checkpoint_sequential"}),
     (
@@ -136,8 +152,32 @@ _NAMED = _rows(
 )
 
 _STATE = frozenset(
-    ["_set_grad_enabled", "set_autocast_enabled", "set_autocast_dtype", "set_autocast_cache_enabled", "set_autocast_cpu_enabled", "set_autocast_cpu_dtype", "set_autocast_gpu_dtype", "autocast_increment_nesting", "autocast_decrement_nesting", "clear_autocast_cache", "_set_sdp_use_flash", "_set_sdp_use_math", "_set_sdp_use_mem_efficient", "_set_sdp_use_cudnn", "_set_sdp_use_overrideable", "_set_sdp_priority_order", "_set_cudnn_enabled"]
+    [
+        "_set_grad_enabled",
+        "set_autocast_enabled",
+        "set_autocast_dtype",
+        "set_autocast_cache_enabled",
+        "set_autocast_cpu_enabled",
+        "set_autocast_cpu_dtype",
+        "set_autocast_gpu_dtype",
+        "autocast_increment_nesting",
+        "autocast_decrement_nesting",
+        "clear_autocast_cache",
+        "_set_sdp_use_flash",
+        "_set_sdp_use_math",
+        "_set_sdp_use_mem_efficient",
+        "_set_sdp_use_cudnn",
+        "_set_sdp_use_overrideable",
+        "_set_sdp_priority_order",
+        "_set_cudnn_enabled",
+    ]
 )
+_BATCHING = {
+    "_vmap_increment_nesting": "state",
+    "_vmap_decrement_nesting": "state",
+    "_add_batch_dim": "kernel",
+    "_remove_batch_dim": "kernel",
+}
 _GETTERS = ("_get_", "get_", "is_", "_is_", "_has_", "_are_", "_cuda_is", "_cuda_get")
 _HANDLES = {"_InferenceMode": "handle", "DisableTorchFunction": "override", "DisableTorchFunctionSubclass": "override"}
 _OPERATOR_MODULES = frozenset(f"torch._C._{name}" for name in ("nn", "linalg", "fft", "special", "sparse", "nested"))
@@ -241,7 +281,7 @@ def _python_function(function: types.FunctionType) -> Answer:
 
 def _method(owner: type, name: str) -> Answer:
     if issubclass(owner, torch._C.TensorBase):
-        return _model(models.storage_offset) if name == "storage_offset" else _operation(name)
+        return _model(models.inherited_fact) if name in ("storage_offset", "is_conj", "is_neg") else _operation(name)
     if owner.__module__ == "numpy":
         return _numpy(name, "") if owner.__name__ in ("ndarray", "ufunc") else _UNKNOWN
     if owner.__name__ in _HANDLES:
@@ -264,6 +304,8 @@ def _c_function(function: types.BuiltinFunctionType) -> Answer:
         return _operation(name)
     if module == "torch" and name in ("__enter__", "__exit__"):
         return _model(models.handle_method)
+    if module == "torch._C._functorch" and name in _BATCHING:
+        return _operation(f"{_BATCHING[name]}:{name}")
     if module == "torch" and name in _STATE:
         return _operation(f"state:{name}")
     return _plain("probe") if module == "torch" and name.startswith(_GETTERS) else _UNKNOWN

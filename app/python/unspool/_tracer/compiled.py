@@ -16,7 +16,9 @@ import torch
 from unspool._native import Error, tracer
 from unspool._tracer import modes
 from unspool._tracer.dry_run import DryRun
+from unspool._tracer.options import Options
 from unspool._tracer.outcome import Trace
+from unspool._tracer.replay import Replay
 from unspool._tracer.rules import Rules
 from unspool._tracing import RECOMPILE_LIMIT
 
@@ -52,23 +54,25 @@ def _argument_names(function: Any, count: int, keywords: Mapping[str, Any]) -> t
 
 
 def _trace(
-    function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], rules: Rules, options: _Options, recompile: Any
+    function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], options: Options, recompile: Any = None
 ) -> Any:
     dry_run = DryRun() if options.dry_run else None
     names = _argument_names(function, len(args), kwargs)
     with dry_run.mode if dry_run else contextlib.nullcontext():
         return tracer.trace(
-            function, args, kwargs, names, _subject(function), rules.decide,
-            options.fullgraph, options.forecast, dry_run, options.keep_examples, recompile,
-        )  # fmt: skip
+            function,
+            args,
+            kwargs,
+            names,
+            inspect.unwrap(_subject(function), stop=_is_no_wrapper),
+            options,
+            dry_run,
+            recompile,
+        )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Options:
-    fullgraph: bool
-    dry_run: bool
-    forecast: bool = False
-    keep_examples: bool = False
+def _is_no_wrapper(function: Any) -> bool:
+    return not inspect.isfunction(function.__wrapped__)
 
 
 def _checked_rules(function: Any, rules: Rules | None) -> Rules:
@@ -91,7 +95,7 @@ def trace(
         raise Error(f"args is a tuple of arguments, not {type(args).__name__}")
     rules = _checked_rules(function, rules)
     with _one_at_a_time:
-        return Trace(_trace(function, tuple(args), dict(kwargs or {}), rules, _Options(fullgraph, dry_run), None))
+        return Trace(_trace(function, tuple(args), dict(kwargs or {}), Options(rules, fullgraph, dry_run)))
 
 
 def _look_up(backend: str) -> Function:
@@ -103,14 +107,6 @@ def _look_up(backend: str) -> Function:
         raise Error(f"there is no backend named {backend!r}: see torch.compiler.list_backends()") from error
 
 
-def _without_overrides(run: Function) -> Function:
-    def raw(*inputs: Any) -> Any:
-        with torch._C.DisableTorchFunction():
-            return run(*inputs)
-
-    return raw
-
-
 def _no_graph(*inputs: Any) -> tuple[()]:
     return ()
 
@@ -119,8 +115,7 @@ def _no_graph(*inputs: Any) -> tuple[()]:
 class _Cached:
     shape: tuple[Any, ...]  # of the call: how many positional arguments, and which keywords
     entry: Any
-    run: Function | None  # None if the function itself must run
-    modes: tuple[Any, ...]
+    replay: Replay | None  # None if the function itself must run
     revisits: int = 0
 
 
@@ -136,7 +131,7 @@ class Compiled:
         dry_run: bool = False,
         forecast: bool = False,
     ) -> None:
-        self._rules = _checked_rules(fn, rules)
+        rules = _checked_rules(fn, rules)
         if not isinstance(fn, torch.nn.Module):
             functools.update_wrapper(self, fn, updated=())
         if not isinstance(backend, str) and not callable(backend):
@@ -144,7 +139,7 @@ class Compiled:
         self._torchdynamo_inline = fn
         self._named = isinstance(backend, str)
         self._backend = None if backend == "eager" else _look_up(backend) if isinstance(backend, str) else backend
-        self._options = _Options(fullgraph, dry_run, forecast, keep_examples=not self._named)
+        self._options = Options(rules, fullgraph, dry_run, forecast, keep_examples=not self._named)
         self._cache: list[_Cached] = []
         #: How many calls were traced, and how many ran a cached graph.
         self.traces = self.hits = 0
@@ -164,8 +159,9 @@ class Compiled:
         shape, flat = (len(args), *kwargs), (*args, *kwargs.values())
         for cached in self._cache:
             if cached.shape == shape and (match := cached.entry.match(flat)) is not None:
-                if cached.run is not None:
-                    return self._replay(cached, cached.run, match, args, kwargs)
+                if cached.replay is not None and (outputs := cached.replay.outputs(match.inputs())) is not None:
+                    self.hits += 1
+                    return match.finish(outputs)
                 if not cached.revisits:
                     return self._run_plainly(args, kwargs)
                 cached.revisits -= 1
@@ -175,23 +171,8 @@ class Compiled:
     def _run_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._options.dry_run:
             return tracer.unrecorded(
-                lambda: _trace(self._torchdynamo_inline, args, kwargs, self._rules, self._options, None)
+                lambda: _trace(self._torchdynamo_inline, args, kwargs, self._options)
             ).take_result()
-        return self._torchdynamo_inline(*args, **kwargs)
-
-    def _replay(self, cached: _Cached, run: Function, match: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        inputs = match.inputs()
-        try:
-            outputs = run(*inputs)
-        except Exception:
-            # The function may catch this error, or have side effects before it. It can only be run again from the
-            # start if the graph has changed nothing.
-            modes.restore(cached.modes)
-            if cached.entry.changes_inputs:
-                raise
-        else:
-            self.hits += 1
-            return match.finish(outputs)
         return self._torchdynamo_inline(*args, **kwargs)
 
     def _mismatch(self, shape: tuple[Any, ...]) -> Any:
@@ -212,8 +193,8 @@ class Compiled:
         if tracer.is_tracing() or not _one_at_a_time.acquire(blocking=False):
             return function(*args, **kwargs)
         try:
-            before = modes.modes()
-            traced = _trace(function, args, kwargs, self._rules, self._options, mismatch)
+            before, generator = modes.modes(), modes.generator_state()
+            traced = _trace(function, args, kwargs, self._options, mismatch)
         finally:
             _one_at_a_time.release()
         self.traces += 1
@@ -221,26 +202,32 @@ class Compiled:
             self.recompiles.append(f"{mismatch.subject} was {mismatch.was}, and is now {mismatch.now}")
         if keep:
             revisits = _REVISITS if self._options.forecast and traced.breaks() else 0
-            run = None if self._options.dry_run else self._hand_over(traced, before)
-            self._cache.insert(0, _Cached((len(args), *kwargs), traced.entry, run, before, revisits))
+            drew = modes.generator_state() != generator
+            replay = None if self._options.dry_run else self._hand_over(traced, before, drew)
+            self._cache.insert(0, _Cached((len(args), *kwargs), traced.entry, replay, revisits))
         return traced.take_result()
 
-    def _hand_over(self, traced: Any, before: tuple[Any, ...]) -> Function | None:
+    def _hand_over(self, traced: Any, before: tuple[Any, ...], drew: bool) -> Replay | None:
         """What later calls run. A backend that is named compiles only that; one that is given sees every graph."""
-        replayable = traced.entry.replayable and modes.modes()[10:] == before[10:]
-        run: Function = _no_graph
+        after = modes.modes()
+        replayable = traced.entry.replayable and modes.handlers(after) == modes.handlers(before)
+        compiled: Function = _no_graph
+        plain: Function = _no_graph
         for graph in traced.graphs if replayable or not self._named else ():
             module, examples = traced.module(graph), traced.take_examples(graph)
+            compiled = plain = module.forward
             if self._backend is None or self._named and (traced.opaque or traced.inlined_override):
-                run = module.forward
                 continue
-            after = modes.modes()
+            if self._named:  # it may rewrite the module that it is given
+                plain = traced.module(graph).forward
             modes.restore(before)
             try:
                 with torch.random.fork_rng(devices=[]):
-                    run = self._backend(module, examples)
+                    compiled = self._backend(module, examples)
             finally:
                 modes.restore(after)
         if not replayable:
             return None
-        return _without_overrides(run) if traced.inlined_override else run
+        return Replay(
+            compiled, plain if self._named else compiled, before, traced.entry.written, drew, traced.inlined_override
+        )

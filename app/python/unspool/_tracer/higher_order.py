@@ -72,7 +72,12 @@ def checkpoint(original: Function, function: Function, /, *args: Any, **kwargs: 
         tracked = not reentrant or any(getattr(each, "requires_grad", False) for each in outer)
         operands = (region.reference("checkpointed"), tracked, *region.inputs())
         capture(
-            "uncertain" if tracer.is_opaque() else "traced", run_checkpointed, operands, settings, "checkpoint", (outer,)
+            "uncertain" if tracer.is_opaque() else "traced",
+            run_checkpointed,
+            operands,
+            settings,
+            "checkpoint",
+            (outer,),
         )
     return result
 
@@ -144,3 +149,40 @@ def choose(pred: torch.Tensor, true_graph: Function, false_graph: Function, /, *
     if type(pred) is torch.Tensor:
         return invoke(true_graph if pred else false_graph, *inputs)
     return torch.ops.higher_order.cond(pred, true_graph, false_graph, inputs)
+
+
+def while_loop(_loop: Function, cond_fn: Function, body_fn: Function, carried_inputs: Sequence[Any]) -> Any:
+    """The condition and the body are traced once, on the first values. The loop itself is one node."""
+    carried, shape = tracer.call(pytree.tree_flatten, (tracer.call(tuple, (carried_inputs,), {}),), {})
+    breaks = tracer.breaks()
+    if not all(isinstance(each, torch.Tensor) for each in carried):
+        _refuse("torch.while_loop carries a Python number", "Its value would be fixed in the body's graph.")
+    else:
+        # Copies, so that each is an input of its own, and the trial run leaves no mark.
+        carried = [tracer.call(each.clone, (), {}) for each in carried]
+        with torch.random.fork_rng(devices=[]):
+            test = _branch(cond_fn, pytree.tree_unflatten(carried, shape), carried)
+            body = _branch(body_fn, pytree.tree_unflatten(carried, shape), test.inputs()) if test.whole else test
+        if body.whole and not (test.changed_state or body.changed_state):
+            test.widen(body.inputs()[len(test.inputs()) :])
+            graphs = test.reference("cond_graph"), body.reference("body_graph")
+            operands = (*graphs, len(carried), *body.inputs())
+            result = (
+                tracer.compute(repeat, (test.module(), body.module(), *operands[2:]), {})
+                if not tracer.is_dry_run()
+                else ()
+            )
+            result = tuple(each.clone() for each in result or carried)
+            return pytree.tree_unflatten(capture("kernel", repeat, operands, {}, "while_loop", (result,)), shape)
+    if tracer.breaks() == breaks:
+        _refuse("A side effect in torch.while_loop", "The graph would not repeat it.")
+    while cond_fn(*carried_inputs):
+        carried_inputs = body_fn(*carried_inputs)
+    return carried_inputs
+
+
+def repeat(test: Function, body: Function, count: int, /, *inputs: Any) -> Any:
+    carried, fixed = inputs[:count], inputs[count:]
+    while test(*carried, *fixed)[0]:
+        carried = body(*carried, *fixed)
+    return carried

@@ -3,9 +3,12 @@
 #: Traced wherever they are called from, though their modules are skipped.
 FUNCTION_INLINE = (
     "logging:Logger.getEffectiveLevel",
+    "torch._export.utils:_maybe_find_pre_dispatch_tf_mode_for_export",
+    "torch.cuda.memory:empty_cache",
     "torch:is_storage",
     "torch:is_tensor",
     "torch:typename",
+    "torch._dynamo.eval_frame:OptimizedModule.__call__",
     "torch._dynamo.eval_frame:OptimizedModule.__getattr__",
     "torch._dynamo.eval_frame:OptimizedModule.__setattr__",
     "torch._dynamo.mutation_guard:install_generation_tagging_init.<locals>.patched_init",
@@ -51,12 +54,18 @@ MODULE_INLINE = (
     "torch._VF",
     "torch.__future__",
     "torch._dynamo.external_utils",
+    "torch._functorch.apis",
+    "torch._functorch.functional_call",
+    "torch._functorch.predispatch",
+    "torch._functorch.utils",
+    "torch._functorch.vmap",
     "torch._jit_internal",
     "torch._lowrank",
     "torch._prims_common",
     "torch._tensor",
     "torch._torch_docs",
     "torch._utils",
+    "torch._vendor.packaging",
     "torch.amp",
     "torch.ao.nn",
     "torch.ao.quantization",
@@ -135,3 +144,15 @@ MODELLED_BY_DYNAMO = (
     "weakref",
     "torch",
 )
+
+#: Dynamo's rules let these through, and Dynamo then refuses them, unless a setting of this name is on.
+REFUSED_BY_DYNAMO = {
+    "logging:Logger.critical": "",
+    "logging:Logger.debug": "",
+    "logging:Logger.error": "",
+    "logging:Logger.info": "",
+    "logging:Logger.warning": "",
+    "torch.nn.modules.rnn:GRU.forward": "allow_rnn",
+    "torch.nn.modules.rnn:LSTM.forward": "allow_rnn",
+    "torch.nn.modules.rnn:RNN.forward": "allow_rnn",
+}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -86,8 +87,10 @@ def check(function: Function, condition: Any, /, *args: Any, **kwargs: Any) -> A
 
 
 def check_with(function: Function, error: type[Exception], condition: Any, message: Any) -> Any:
-    if condition is not True:
-        check(torch._check, condition) if condition is not False else function(error, condition, message)
+    if condition is False:
+        function(error, condition, message)
+    elif condition is not True:
+        check(torch._check, condition)
 
 
 def deep_copy(function: Function, value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -111,10 +114,12 @@ def parse_device(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-def storage_offset(method: Function, tensor: torch.Tensor, /) -> Any:
-    """It follows from the offsets of the graph's inputs, which are guarded only when it is asked for."""
+def inherited_fact(method: Function, tensor: torch.Tensor, /) -> Any:
+    """Such as the storage offset. It follows from those of the graph's inputs, which are guarded once it is read."""
     if tracer.is_opaque():
-        return run_after_break(method, (tensor,), {}, "Call of storage_offset", "It may depend on data here.", "Do without it.")
+        return run_after_break(
+            method, (tensor,), {}, f"Call of {name_of(method)}", "It may depend on data here.", "Do without it."
+        )
     for each in (*tracer.graph_inputs(), tensor):
         if isinstance(each, torch.Tensor) and tracer.is_outside(each):
             tracer.probe(method, (each,), {})
@@ -220,3 +225,66 @@ def reordered(function: Function, /, *args: Any, **kwargs: Any) -> None:
 
 def dropped(_function: Function, /, *_args: Any, **_kwargs: Any) -> None:
     return None
+
+
+def context_variable(method: Function, variable: Any, /, *args: Any) -> Any:
+    """A value that is set and reset within the trace is seen by the trace alone, so there is nothing to replay."""
+    current = tracer.set_variables()
+    if method.__name__ == "get":
+        return method(variable, *args) if variable in current else tracer.probe(method, (variable, *args), {})
+    if method.__name__ == "set":
+        if variable not in current:  # its token holds the value from before
+            tracer.probe(type(variable).get, (variable, None), {})
+        current.append(variable)
+    elif variable in current:
+        current.remove(variable)
+    else:
+        tracer.stop("unsupported", "Resetting a context variable", "It was set before the call.", ["Reset it outside."])
+    return method(variable, *args)
+
+
+def made_once(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A class factory such as `namedtuple`: given the same arguments, the first class serves every call."""
+    tracer.read((args, kwargs))
+    return constant_result(function, *args, **kwargs)
+
+
+def draw(method: Function, generator: Any, /, *args: Any) -> Any:
+    """Dynamo feeds such a number into its graph, so for a forecast it is no break."""
+    if tracer.is_forecast():
+        return capture(
+            "opaque",
+            invoke,
+            (tracer.constant(method), generator, *args),
+            {},
+            name_of(method),
+            (method(generator, *args),),
+        )
+    if hasattr(method, "__code__"):
+        return tracer.inline(method, (generator, *args), {})
+    why = "A graph would hold the number that this call drew."
+    tracer.stop("c_function", f"Call of random.{name_of(method)}", why, ["Draw it outside, or use torch.rand."])
+    return method(generator, *args)
+
+
+def _is_lasting(function: Any) -> bool:
+    """Whether this very function does on later calls what theirs would."""
+    if tracer.is_outside(function):
+        tracer.pin(function)
+        return True
+    if isinstance(function, types.MethodType):
+        return _is_lasting(function.__func__) and _is_lasting(function.__self__)
+    return isinstance(function, types.FunctionType) and not (
+        function.__closure__ or function.__defaults__ or function.__kwdefaults__
+    )
+
+
+def add_hook(tensor: torch.Tensor, hook: Function) -> None:
+    tensor.register_hook(hook)
+
+
+def register_hook(method: Function, tensor: torch.Tensor, hook: Function) -> Any:
+    if tracer.result_is_dropped() and _is_lasting(hook):
+        return capture("kernel", add_hook, (tensor, tracer.constant(hook)), {}, "register_hook")
+    why = "Its handle is kept, or the hook is a closure that this call made."
+    return run_after_break(method, (tensor, hook), {}, "A hook on a tensor", why, "Use a method, or a plain function.")

@@ -24,10 +24,21 @@ def modes() -> tuple[Any, ...]:
         _C.is_autocast_enabled("cuda"),
         _C.get_autocast_dtype("cuda"),
         _C._is_any_autocast_enabled(),
+        _C._functorch.get_dynamic_layer_stack_depth(),
         _C._is_torch_function_enabled(),
         _C._len_torch_dispatch_stack(),
         *map(_C._get_function_stack_at, range(_C._len_torch_function_stack())),
     )
+
+
+def handlers(state: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The part of `modes()` that no graph changes."""
+    return state[10:]
+
+
+def generator_state() -> bytes:
+    with _C.DisableTorchFunction(), _C._DisableTorchDispatch():
+        return bytes(torch.default_generator.get_state().tolist())
 
 
 def restore(before: tuple[Any, ...]) -> None:
@@ -38,5 +49,6 @@ def restore(before: tuple[Any, ...]) -> None:
     for device, enabled, dtype in zip(_DEVICES, autocast[::2], autocast[1::2], strict=True):
         _C.set_autocast_enabled(device, enabled)
         _C.set_autocast_dtype(device, dtype)
+    _C._functorch.pop_dynamic_layer_stack_and_undo_to_depth(before[10])
     while modes()[3] > nesting:
         _C.autocast_decrement_nesting()

@@ -146,6 +146,9 @@ class Rules:
         if not self._walk(self._user_rows(module, code), inlined, rows):
             if self.base == "torch":
                 skipped, reason = _ask_pytorch(function, inlined)
+                setting = lists.REFUSED_BY_DYNAMO.get(f"{module}:{code.co_qualname}")
+                if setting is not None and not getattr(sys.modules["torch._dynamo.config"], setting, False):
+                    return True, "rule", blame, (("refused by Dynamo", "skip", "matched", code.co_qualname, False),)
                 if not (skipped and inlined and _covering(self._modelled, module)):
                     return skipped, "rule" if skipped else "traced", blame, reason
                 if self._walk(self._own_rows(module, code), inlined, rows) and rows[-1][1] == "skip":

@@ -83,7 +83,48 @@ def _array_sizes(function: Any, unknown: dict[int, int], args: tuple[Any, ...], 
 
 
 _FIXED_IN_NUMPY = frozenset(
-    ["numpy", "__array__", "from_numpy", "tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor", "getattr", "array", "asarray", "astype", "copy", "sum", "mean", "max", "min", "std", "var", "prod", "cumsum", "clip", "dot", "transpose", "stack", "concatenate", "flatten", "ravel", "zeros_like", "ones_like", "sort", "argsort", "argmax", "argmin", "expand_dims", "round", "outer", "einsum", "norm", "flip"]
+    [
+        "numpy",
+        "__array__",
+        "from_numpy",
+        "tensor",
+        "as_tensor",
+        "Tensor",
+        "FloatTensor",
+        "LongTensor",
+        "getattr",
+        "array",
+        "asarray",
+        "astype",
+        "copy",
+        "sum",
+        "mean",
+        "max",
+        "min",
+        "std",
+        "var",
+        "prod",
+        "cumsum",
+        "clip",
+        "dot",
+        "transpose",
+        "stack",
+        "concatenate",
+        "flatten",
+        "ravel",
+        "zeros_like",
+        "ones_like",
+        "sort",
+        "argsort",
+        "argmax",
+        "argmin",
+        "expand_dims",
+        "round",
+        "outer",
+        "einsum",
+        "norm",
+        "flip",
+    ]
 )
 
 
@@ -163,10 +204,10 @@ def unknown_sizes(
                 fakes = _shaped(_fake_result(function, args, kwargs, unknown))
         elif name.startswith("opaque:") and not unknown:
             return []
-        if fakes is not None and [each.ndim for each in fakes] == [each.ndim for each in shaped]:
-            if not (name.startswith("squeeze") and unknown.get(id(args[0]), 0) & _squeezed(args, kwargs)):
-                return [mask_of(each) for each in fakes]
-        if name in _COUNTED and unknown.get(id(args[0]), 0):
+        unknown_rank = name.startswith("squeeze") and unknown.get(id(args[0]), 0) & _squeezed(args, kwargs)
+        if fakes is not None and not unknown_rank and [each.ndim for each in fakes] == [each.ndim for each in shaped]:
+            return [mask_of(each) for each in fakes]
+        if name in _COUNTED and not (name == "split" and isinstance(args[-1], list | tuple)):
             return None
         return [2**each.ndim - 1 for each in shaped]
 

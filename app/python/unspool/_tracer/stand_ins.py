@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import operator
 import string
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -107,6 +109,13 @@ def _sum(iterable: Any, /, start: Any = 0) -> Any:
     return start
 
 
+@_for(math.prod)
+def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
 def is_plain_data(value: Any) -> bool:
     """The tracer answers this one itself."""
     return False
@@ -184,6 +193,14 @@ def until(function: Function, sentinel: Any) -> Iterator[Any]:
     """`iter(function, sentinel)`."""
     while (value := function()) is not sentinel and not value == sentinel:  # noqa: SIM201
         yield value
+
+
+def convert_module(module: Any, fn: Function, recurse: bool = True) -> Any:
+    """`Module._apply`. Moving a module to where it is already, as code does in `forward`, changes nothing."""
+    for tensor in (*module.parameters(recurse), *module.buffers(recurse)):
+        if fn(tensor) is not tensor:
+            return sys.modules["torch"].nn.Module._apply(module, fn, recurse)
+    return module
 
 
 def format_fields(template: str, /, *args: Any, **kwargs: Any) -> str:

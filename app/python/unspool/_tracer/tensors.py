@@ -28,11 +28,12 @@ class Fact(enum.IntFlag):
     OBJECTS = 2048
     STATE = 4096
     INDEXES = 8192
+    LEGACY = 16384
 
 
 _ROWS = {
-    Fact.METADATA: """dim ndimension element_size is_floating_point is_complex is_signed is_conj is_neg get_device
-        result_type type has_names sparse_dim dense_dim""",
+    Fact.METADATA: """dim ndimension element_size is_floating_point is_complex is_signed get_device
+        _has_compatible_shallow_copy_type result_type type has_names sparse_dim dense_dim""",
     Fact.METADATA | Fact.SIZED: "size numel nelement stride is_contiguous is_same_size",
     Fact.READS | Fact.DETERMINISTIC: """item tolist equal allclose is_nonzero __int__ __float__ __index__
         _nnz""",
@@ -48,11 +49,12 @@ _ROWS = {
     Fact.FACTORY: """arange range linspace logspace zeros ones empty full rand randn randint randperm eye empty_strided
         tril_indices triu_indices hann_window hamming_window blackman_window bartlett_window kaiser_window fft_fftfreq
         fft_rfftfreq Tensor""",
-    Fact.REFUSED: """backward data_ptr storage untyped_storage _typed_storage set_ register_hook
+    Fact.REFUSED: """backward data_ptr storage untyped_storage _typed_storage set_
         register_post_accumulate_grad_hook apply_ map_ map2_ share_memory_ is_shared is_set_to record_stream
         _is_view _use_count is_pinned is_inference __repr__ __reduce_ex__ __setstate__ __dlpack__ frombuffer from_file""",
     Fact.EFFECT: "__setitem__ _assert_async retain_grad _sparse_grad _amp_foreach_non_finite_check_and_unscale_",
     Fact.INDEXES: "__getitem__",
+    Fact.LEGACY: "new Tensor",
 }
 
 #: Properties. STATE marks those of autograd's, which are guarded on an input. Any that is not here is refused.

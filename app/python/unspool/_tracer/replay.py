@@ -1,0 +1,63 @@
+"""Runs a cached graph so that the call can still be made as plain Python if the graph raises.
+
+The function may catch the error, or have side effects before it, and only the function itself knows.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from unspool._tracer import modes
+
+Function = Callable[..., Any]
+
+#: Inputs that a graph writes to are copied before each run, if they have no more elements than this in all.
+MOST_SAVED = 2**18
+
+
+def _size(value: Any) -> int:
+    return value.numel() if isinstance(value, torch.Tensor) else MOST_SAVED + 1
+
+
+def _shares_memory(inputs: Sequence[Any], written: Sequence[int]) -> bool:
+    memory = [each.untyped_storage().data_ptr() if each.layout is torch.strided else id(each) for each in inputs]
+    return any(memory.count(memory[position]) > 1 for position in written)
+
+
+@dataclasses.dataclass
+class Replay:
+    compiled: Function
+    #: The graph as it stands. A backend takes it for granted that an input which is written overlaps no other.
+    plain: Function
+    modes: tuple[Any, ...]
+    written: list[int]
+    draws_random_numbers: bool
+    without_overrides: bool
+
+    def outputs(self, inputs: tuple[Any, ...]) -> Sequence[Any] | None:
+        """None if the graph raised, and all that it had done has been undone."""
+        if self.without_overrides and torch._C._is_torch_function_enabled():
+            with torch._C.DisableTorchFunction():
+                return self.outputs(inputs)
+        run, saved = self.compiled, None
+        if self.written:
+            if run != self.plain and _shares_memory(inputs, self.written):
+                run = self.plain
+            if sum(_size(inputs[position]) for position in self.written) <= MOST_SAVED:
+                saved = [inputs[position].detach().clone() for position in self.written]
+        generator = torch.default_generator.get_state() if self.draws_random_numbers else None
+        try:
+            return run(*inputs)  # type: ignore[no-any-return]
+        except Exception:
+            modes.restore(self.modes)
+            if self.written and saved is None:
+                raise
+        for position, before in zip(self.written, saved or (), strict=True):
+            inputs[position].detach().copy_(before)
+        if generator is not None:
+            torch.default_generator.set_state(generator)
+        return None
