@@ -6,6 +6,7 @@
 #include "engine/native/calls/capture.h"
 #include "engine/native/calls/operation.h"
 #include "engine/native/engine.h"
+#include "engine/native/graph/runner.h"
 #include "engine/native/interpreter/reach.h"
 #include "recorder/format/error.h"
 
@@ -38,19 +39,18 @@ Traced trace(Handle function, Handle arguments, Handle keywords, Handle names, H
                       flag("keep_examples"), std::move(recompile)});
 }
 
-/// An entry holds its function and the modules that it read, which may hold the entry.
+/// An entry or a runner holds its function and the modules that it read, which may hold it in turn.
+template <class Holder>
 void showToCollector(PyHeapTypeObject* type) {
     type->ht_type.tp_flags |= Py_TPFLAGS_HAVE_GC;
     type->ht_type.tp_traverse = [](PyObject* self, visitproc visit, void* state) {
         int status = visit(asObject(Py_TYPE(self)), state);
         if (!py::detail::is_holder_constructed(self)) return status;
-        const auto entry = Handle(self).cast<std::shared_ptr<Entry>>();
-        if (entry.use_count() > 2) return status;  // a match or a trace holds it too
-        const auto show = [&](const Object& each) {
+        const auto holder = Handle(self).cast<std::shared_ptr<Holder>>();
+        if (holder.use_count() > 2) return status;  // a match or a trace holds it too
+        holder->eachObject([&](const Object& each) {
             if (each && status == 0) status = visit(each.ptr(), state);
-        };
-        entry->guards.eachObject(show);
-        if (entry->recipe) entry->recipe->eachObject(show);
+        });
         return status;
     };
 }
@@ -73,7 +73,7 @@ void bindEntries(py::module_& module) {
         .def("finish", [](const Match& self, Handle outputs) {
             return self.entry->recipe->follow(self.sources, items(outputs));
         });
-    py::class_<Entry, std::shared_ptr<Entry>>(module, "Entry", py::custom_type_setup(showToCollector))
+    py::class_<Entry, std::shared_ptr<Entry>>(module, "Entry", py::custom_type_setup(showToCollector<Entry>))
         .def_property_readonly("replayable", [](const Entry& self) { return self.recipe.has_value(); })
         .def("match",
              [](const std::shared_ptr<Entry>& self, Handle arguments) -> std::optional<Match> {
@@ -95,7 +95,10 @@ void bindEntries(py::module_& module) {
 }
 
 void bindTracing(py::module_& module) {
+    py::class_<Runner, std::shared_ptr<Runner>>(module, "Runner", py::custom_type_setup(showToCollector<Runner>))
+        .def("__call__", [](const Runner& self, const py::args& inputs) { return self.run(items(inputs)); });
     py::class_<Traced>(module, "Traced")
+        .def("runner", [](Traced& self, GraphIndex graph) { return std::make_shared<Runner>(self.graphs, graph); })
         .def("take_result", [](Traced& self) { return std::move(self.result); })
         .def_readonly("entry", &Traced::entry)
         .def_readonly("steps", &Traced::steps)

@@ -14,6 +14,12 @@ struct Entry {
     std::vector<SourceIndex> inputs;   // of the graph
     std::vector<std::size_t> written;  // the positions of the inputs that it may write to
     Mismatch mismatch;                 // of the last call that did not match
+
+    template <class Visit>
+    void eachObject(const Visit& visit) const {
+        guards.eachObject(visit);
+        if (recipe) recipe->eachObject(visit);
+    }
 };
 
 struct Traced {

@@ -23,6 +23,9 @@ using namespace std::chrono_literals;
 constexpr auto busy_interval = 50ms;
 constexpr auto idle_interval = 200ms;
 
+/// The traced thread wakes the writer after this much, so that a fast trace is not followed by a long wait.
+constexpr std::size_t batch_bytes = 128 << 10;
+
 constexpr std::size_t fault_room = 256;
 
 std::uint64_t randomToken() {
@@ -118,8 +121,8 @@ char* Writer::reserve(std::size_t size) {
         std::unique_lock lock(mutex_);
         changed_.notify_all();
         changed_.wait(lock, [&] { return stopped_ || head_ + size <= stored_ + ring_->capacity(); });
-        // Coming back here every quarter turn wakes an idle writer long before the ring is full.
-        free_until_ = std::min(stored_ + ring_->capacity(), head_ + size + ring_->capacity() / 4);
+        free_until_ =
+            std::min(stored_ + ring_->capacity(), head_ + size + std::min(ring_->capacity() / 4, batch_bytes));
     }
     return failed() ? nullptr : ring_->at(head_);
 }
@@ -149,7 +152,7 @@ void Writer::drain() {
                 changed_.notify_all();
             }
             if (last) break;
-            if (closing_ || ring_->head() - to > ring_->capacity() / 4) interval = 0ms;
+            if (closing_ || ring_->head() - to > std::min(ring_->capacity() / 4, batch_bytes)) interval = 0ms;
         }
     } catch (const std::exception& error) {
         fail(error.what());

@@ -3,6 +3,7 @@
 
 #include "engine/capture/literal.h"
 #include "engine/native/guards/guards.h"
+#include "engine/native/guards/metadata.h"
 #include "engine/native/values/contents.h"
 
 namespace unspool::native {
@@ -22,9 +23,9 @@ std::pair<SourceIndex, std::string> Guards::spelling(SourceIndex index) const {
     if (parent != nullptr && parent->access == Access::contents && source.access == Access::index) {
         // A dict's value carries its key, and is named by it.
         const auto key = source.key ? capture::describe(source.key) : std::to_string(source.index);
-        return {parent->parent, source.label.empty() ? "[" + key + "]" : source.label};
+        return {parent->parent, source.details().label.empty() ? "[" + key + "]" : source.details().label};
     }
-    if (!source.label.empty()) return {source.parent, source.label};
+    if (!source.details().label.empty()) return {source.parent, source.details().label};
     switch (source.access) {
         case Access::pinned:
             if (PyCallable_Check(source.key.ptr()) != 0) return {no_source, capture::callableName(source.key)};
@@ -39,16 +40,17 @@ std::pair<SourceIndex, std::string> Guards::spelling(SourceIndex index) const {
         case Access::member: return {source.parent, ".__contains__(" + capture::describe(source.key) + ")"};
         case Access::index: return {source.parent, fmt::format("[{}]", source.index)};
         case Access::place:
-            if (!source.key && parent->variable) return {no_source, "L['" + python::text(parent->variable) + "']"};
+            if (!source.key && parent->details().variable)
+                return {no_source, "L['" + python::text(parent->details().variable) + "']"};
             if (!source.key) return {source.parent, ".cell_contents"};
             return {source.parent,
                     "." + python::text(PyUnicode_Check(source.key.ptr()) ? source.key
                                                                          : python::peek(source.key, "__name__"_py))};
         case Access::probe: {
             std::string list;
-            for (const auto each : std::span(source.operands).subspan(1))
+            for (const auto each : std::span(source.details().operands).subspan(1))
                 list += (list.empty() ? "" : ", ") + nameOf(each);
-            return {source.operands.front(), "(" + list + ")"};
+            return {source.details().operands.front(), "(" + list + ")"};
         }
         default: return {source.parent, ""};
     }

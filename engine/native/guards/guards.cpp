@@ -3,33 +3,11 @@
 #include <bit>
 
 #include "engine/native/cpython/live_frame.h"
+#include "engine/native/guards/metadata.h"
 #include "engine/native/values/contents.h"
 
 namespace unspool::native {
 namespace {
-
-/// Calls `visit` with each piece of metadata until it answers false.
-template <class Visit>
-bool eachFact(Handle value, const Visit& visit) {
-    if (familyOf(value) == Family::array)
-        return visit(member(value, "dtype"_py)) && visit(member(value, "shape"_py)) &&
-               visit(member(value, "strides"_py));
-    if (!isPlainTensor(value) || isFunctionModeOn()) {
-        const auto facts = untraced(fromModule<"unspool._tracer.tensors", "subclass_metadata">(), value);
-        return std::ranges::all_of(items(facts), [&](PyObject* each) { return visit(hold(each)); });
-    }
-    const auto layout = member(value, "layout"_py);
-    const bool nested = python::isTrue(member(value, "is_nested"_py));
-    const bool strided = !nested && layout.is(fromModule<"torch", "strided">());
-    return visit(member(value, "dtype"_py)) && visit(nested ? none() : member(value, "shape"_py)) &&
-           visit(strided ? checked(PyObject_CallMethodNoArgs(value.ptr(), ("stride"_py).ptr())) : none()) &&
-           visit(member(value, "device"_py)) && visit(member(value, "requires_grad"_py)) && visit(layout);
-}
-
-bool hasMetadata(Handle value, Handle expected) {
-    std::size_t index = 0;
-    return eachFact(value, [&](const Object& fact) { return sameConstant(items(expected)[index++], fact); });
-}
 
 PyObject* refuseFrame(LiveFrame frame, bool) {
     PyErr_SetNone(PyExc_RuntimeError);
@@ -38,10 +16,10 @@ PyObject* refuseFrame(LiveFrame frame, bool) {
 
 Object probe(const Source& source, const std::vector<Object>& slots) {
     std::vector<PyObject*> operands;
-    operands.reserve(source.operands.size());
-    for (const auto each : source.operands) operands.push_back(slots[static_cast<std::size_t>(each)].ptr());
+    operands.reserve(source.details().operands.size());
+    for (const auto each : source.details().operands) operands.push_back(slots[static_cast<std::size_t>(each)].ptr());
     const Arguments all{operands, source.key};
-    if (!source.must_not_run) return invoke(all[0], all.rest());
+    if (!source.details().must_not_run) return invoke(all[0], all.rest());
     const FrameHook hook(refuseFrame);
     const Scoped refusing(mode(), Mode::tracing);
     return invoke(all[0], all.rest());
@@ -53,7 +31,12 @@ Object load(const Source& source, std::span<PyObject* const> arguments, const st
         case Access::argument: return hold(arguments[static_cast<std::size_t>(source.index)]);
         case Access::pinned: return source.key;
         case Access::dict: return instanceDict(parent);
-        case Access::key: return hold(PyDict_GetItem(parent.ptr(), source.key.ptr()));
+        case Access::key: {
+            PyObject* found = PyDict_GetItemWithError(parent.ptr(), source.key.ptr());
+            if (found == nullptr && !PyUnicode_CheckExact(source.key.ptr()) && PyErr_Occurred() != nullptr)
+                throw Raised{};
+            return hold(found);
+        }
         case Access::member: return boolean(checked(PySet_Contains(parent.ptr(), source.key.ptr())) != 0);
         case Access::index: {
             const auto size = Py_SIZE(parent.ptr());
@@ -67,7 +50,7 @@ Object load(const Source& source, std::span<PyObject* const> arguments, const st
     return {};
 }
 
-bool passes(const Guard& guard, Handle found, const std::vector<Object>& slots) {
+bool passes(const Guard& guard, Handle found, const std::vector<Object>& slots, bool mode_on) {
     if (!found || guard.check == Check::absent) return !found && guard.check == Check::absent;
     switch (guard.check) {
         case Check::equal: return found.is(guard.expected) || sameConstant(guard.expected, found);
@@ -84,7 +67,7 @@ bool passes(const Guard& guard, Handle found, const std::vector<Object>& slots) 
         case Check::function:
             return PyFunction_GET_CODE(found.ptr()) == items(guard.expected)[0] &&
                    PyFunction_GET_GLOBALS(found.ptr()) == items(guard.expected)[1];
-        case Check::metadata: return hasMetadata(found, guard.expected);
+        case Check::metadata: return hasMetadata(found, guard.expected, mode_on);
         case Check::address: return reinterpret_cast<std::intptr_t>(found.ptr()) == guard.number;
         case Check::absent: break;
     }
@@ -109,11 +92,9 @@ std::optional<std::pair<SourceIndex, SourceIndex>> firstAlias(const std::vector<
 
 }  // namespace
 
-Object metadataOf(Handle value) {
-    const Untraced scope;
-    std::vector<Object> facts;
-    eachFact(value, [&](Object fact) { return facts.push_back(std::move(fact)), true; });
-    return tupleOf(facts);
+const SourceDetail& Source::details() const {
+    static const auto& empty = *new SourceDetail;
+    return detail ? *detail : empty;
 }
 
 Handle changedEntry(PyTypeObject* type, Handle expected) {
@@ -135,6 +116,7 @@ Handle changedEntry(PyTypeObject* type, Handle expected) {
 
 bool Guards::hold(std::span<PyObject* const> arguments, std::vector<Object>& slots, Mismatch& mismatch) const {
     slots.reserve(sources.size());
+    const bool mode_on = isFunctionModeOn();
     auto unloaded = sources.begin();
     const auto loadUpTo = [&](std::size_t count) {
         while (slots.size() < count) slots.push_back(load(*unloaded++, arguments, slots));
@@ -143,7 +125,7 @@ bool Guards::hold(std::span<PyObject* const> arguments, std::vector<Object>& slo
         for (const auto& guard : std::span(checks).first(decisive)) {
             const auto source = static_cast<std::size_t>(guard.source);
             loadUpTo(std::max(source, guard.check == Check::alias ? static_cast<std::size_t>(guard.number) : 0) + 1);
-            if (passes(guard, slots[source], slots)) continue;
+            if (passes(guard, slots[source], slots, mode_on)) continue;
             mismatch = explain(guard, slots[source]);
             return false;
         }

@@ -1,8 +1,6 @@
 // What a trace assumed about everything outside it: how to reach each object, and what must hold of it.
 #pragma once
 
-#include <deque>
-
 #include "engine/capture/ledger.h"
 #include "engine/native/cpython/api.h"
 
@@ -24,15 +22,23 @@ enum class Access : std::uint8_t {
     probe,     // what calling `operands` gives, with `key` as the names of its keywords
 };
 
+/// What only a few sources have. Kept apart, since every call reads through all the rest.
+struct SourceDetail {
+    std::vector<SourceIndex> operands = {};
+    std::string label = {};     // its whole name, or what it adds to its parent's, where the access does not say
+    Object variable = {};       // of a cell: the name that its contents go by
+    bool must_not_run = false;  // a probe that fails rather than run Python code ahead of the trace's own writes
+};
+
 struct Source {
     Access access = Access::pinned;
     SourceIndex parent = no_source;
     Object key = {};
     Py_ssize_t index = 0;
-    std::vector<SourceIndex> operands = {};
-    std::string label = {};     // its whole name, or what it adds to its parent's, where the access does not say
-    Object variable = {};       // of a cell: the name that its contents go by
-    bool must_not_run = false;  // a probe that fails rather than run Python code ahead of the trace's own writes
+    std::unique_ptr<SourceDetail> detail = {};
+
+    const SourceDetail& details() const;
+    SourceDetail& edit() { return *(detail ? detail : detail = std::make_unique<SourceDetail>()); }
 };
 
 enum class Check : std::uint8_t {
@@ -68,14 +74,11 @@ struct Mismatch {
     capture::Line line = {};
 };
 
-/// The dtype, device, layout, shape, strides and requires_grad of a tensor, or as many as an array has.
-Object metadataOf(Handle value);
-
 /// The name of an entry in which a class differs from what a `version` guard expects, or null.
 Handle changedEntry(PyTypeObject* type, Handle expected);
 
 struct Guards {
-    std::deque<Source> sources;
+    std::vector<Source> sources;
     std::vector<Guard> checks;
     /// Objects that were all different ones when traced, and must be again.
     std::vector<SourceIndex> distinct;

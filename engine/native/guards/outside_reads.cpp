@@ -1,6 +1,7 @@
 // Turns each read of an outside object into a guard.
 #include "engine/capture/literal.h"
 #include "engine/native/cpython/live_frame.h"
+#include "engine/native/guards/metadata.h"
 #include "engine/native/guards/outside.h"
 #include "engine/native/values/contents.h"
 
@@ -15,6 +16,11 @@ const char length_key = 0, emptiness_key = 0, address_key = 0, identity_key = 0;
 Object boundTo(Handle builtin) {
     if (PyCFunction_Check(builtin.ptr())) return hold(PyCFunction_GET_SELF(builtin.ptr()));
     return python::typeName(builtin) == "method-wrapper" ? member(builtin, "__self__"_py) : Object();
+}
+
+Source labelled(Source source, std::string label) {
+    if (!label.empty()) source.edit().label = std::move(label);
+    return source;
 }
 
 }  // namespace
@@ -76,14 +82,14 @@ void Outside::adoptItems(Handle tuple, SourceIndex source, bool keyed, int depth
     guard(Check::length, source, {}, Py_SIZE(tuple.ptr()));
     for (std::size_t index = 0; index < items(tuple).size(); ++index) {
         Source item{Access::index, source, {}, static_cast<Py_ssize_t>(index)};
-        if (keyed && index % 2 == 0) item.label = ".keys()[" + std::to_string(index / 2) + "]";
+        if (keyed && index % 2 == 0) item.edit().label = ".keys()[" + std::to_string(index / 2) + "]";
         if (keyed && index % 2 == 1 && isConstant(items(tuple)[index - 1])) item.key = hold(items(tuple)[index - 1]);
         adopt(items(tuple)[index], add(std::move(item)), depth);
     }
 }
 
 void Outside::addArgument(Handle value, Py_ssize_t position, std::string name) {
-    const auto source = add({.access = Access::argument, .index = position, .label = std::move(name)});
+    const auto source = add(labelled({.access = Access::argument, .index = position}, std::move(name)));
     if (familyOf(value) != Family::atom) return adopt(value, source);
     unused_.emplace_back(hold(value), source);
     arguments_.push_back(unused_.back());
@@ -103,7 +109,7 @@ void Outside::useAll() {
 void Outside::pin(Handle object, std::string name) {
     if (known_.contains(object.ptr())) return readIdentity(object);
     if (isConstant(object)) return;
-    adopt(object, add({.access = Access::pinned, .key = hold(object), .label = std::move(name)}));
+    adopt(object, add(labelled({.access = Access::pinned, .key = hold(object)}, std::move(name))));
 }
 
 // A function that C code found on a class arrives here unannounced. The guard on the class vouches for it.
@@ -149,7 +155,7 @@ void Outside::enter(Handle function) {
             if (cell == nullptr || static_cast<std::size_t>(cell->source) < first) continue;
             const Handle name =
                 PyTuple_GET_ITEM(code->co_localsplusnames, code->co_nlocalsplus - code->co_nfreevars + index);
-            guards_.sources[static_cast<std::size_t>(cell->source)].variable = hold(name);
+            guards_.sources[static_cast<std::size_t>(cell->source)].edit().variable = hold(name);
         }
     }
     const bool is_first = !std::exchange(has_globals_, true);
@@ -307,8 +313,9 @@ bool Outside::canProbe(Arguments arguments) {
 SourceIndex Outside::operand(Handle value) {
     if (const auto* known = find(value)) return known->source;
     if (isConstant(value) || !PyTuple_CheckExact(value.ptr())) return add({Access::pinned, no_source, hold(value)});
-    Source tuple{.access = Access::probe, .operands = {operand(fromModule<"unspool._tracer.probes", "pack">())}};
-    for (PyObject* each : items(value)) tuple.operands.push_back(operand(each));
+    Source tuple{Access::probe};
+    tuple.edit().operands.push_back(operand(fromModule<"unspool._tracer.probes", "pack">()));
+    for (PyObject* each : items(value)) tuple.edit().operands.push_back(operand(each));
     return add(std::move(tuple));
 }
 
@@ -327,9 +334,10 @@ bool Outside::probe(Handle callable, Arguments arguments, Handle result, bool ma
     if (python::entry(probed_, key) && (isConstant(result) || known_.contains(result.ptr()))) return true;
     checked(PyDict_SetItem(probed_.ptr(), key.ptr(), Gathered(callable, arguments).arguments().positional().ptr()));
 
-    Source source{.access = Access::probe, .key = hold(arguments.names), .operands = {operand(callable)}};
-    for (PyObject* each : arguments.all) source.operands.push_back(operand(each));
-    source.must_not_run = !may_run_code;
+    Source source{.access = Access::probe, .key = hold(arguments.names)};
+    source.edit().operands.push_back(operand(callable));
+    for (PyObject* each : arguments.all) source.edit().operands.push_back(operand(each));
+    source.edit().must_not_run = !may_run_code;
     const auto index = add(std::move(source));
     adopt(result, index);
     latest_ = {result.ptr(), index};

@@ -110,6 +110,27 @@ Object prepareFallback(Trace& trace, Handle object, Handle name, Handle dict) {
     return guardedPlace(trace, object, name);
 }
 
+/// A parameter, buffer or submodule. Models do little else, so `Module.__getattr__` is not traced when it would find
+/// one.
+Object findInModule(Trace& trace, Handle object, Handle name) {
+    const auto hook = special(object, "__getattr__"_py);
+    const auto* code = isFunction(hook) ? reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(hook.ptr())) : nullptr;
+    if (code == nullptr ||
+        PyFunction_GET_GLOBALS(hook.ptr()) != fromModule<"torch.nn.modules.module", "__dict__">().ptr() ||
+        view(code->co_qualname) != "Module.__getattr__")
+        return {};
+    const auto dict = instanceDict(object);
+    if (python::entry(dict, name)) return {};
+    for (const Handle part : {"_parameters"_py, "_buffers"_py, "_modules"_py}) {
+        trace.outside.readKey(dict, part);
+        const auto table = python::entry(dict, part);
+        if (!table || !PyDict_Check(table.ptr()) || isPythonClass(typeOf(table))) return {};
+        trace.outside.readKey(table, name);
+        if (const auto found = python::entry(table, name)) return hold(found);
+    }
+    return {};
+}
+
 Object prepareLookup(Trace& trace, Handle object, Handle name, bool with_fallback) {
     const auto family = familyOf(object);
     if (family == Family::super) return prepareSuper(trace, object, name);
@@ -131,6 +152,7 @@ Object prepareLookup(Trace& trace, Handle object, Handle name, bool with_fallbac
         }
         if (dict) trace.outside.readKey(dict, name);
         if (python::entry(dict, name)) return {};
+        if (!found && with_fallback) return findInModule(trace, object, name);
     }
     return found ? prepareDescriptor(trace, found, object) : Object();
 }

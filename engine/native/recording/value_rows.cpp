@@ -112,6 +112,17 @@ ValueId ValueRows::idOf(Handle object, int depth) {
         return null_;
     }
     const auto family = familyOf(object);
+    // The names and flags inside containers repeat without end, and it is of no interest which step met each.
+    if (depth > 0 && (object.is_none() || PyBool_Check(object.ptr()) ||
+                      (PyUnicode_CheckExact(object.ptr()) && PyUnicode_CHECK_INTERNED(object.ptr()) != 0))) {
+        auto& [kept, id] = common_[object.ptr()];
+        if (!kept) {
+            std::tie(kept, id) = std::pair(hold(object), ledger_.nextValue());
+            ledger_.append(
+                ValueRow{id, {}, trackerOf(object, family, FunctionKind::none), capture::describe(object), {}, 0});
+        }
+        return id;
+    }
     if (const auto found = hasIdentity(family) ? known_.find(object.ptr()) : known_.end(); found != known_.end()) {
         auto& known = found->second;
         const bool alone = Py_REFCNT(object.ptr()) == 1 && object.ptr() != survivor_ &&

@@ -61,6 +61,7 @@ private:
     std::unordered_map<PyObject*, Known> known_;
     std::unordered_map<PyTypeObject*, std::pair<unsigned, TrackerId>> trackers_;
     std::unordered_map<PyObject*, std::pair<Object, TextId>> names_;
+    std::unordered_map<PyObject*, std::pair<Object, ValueId>> common_;
     std::vector<std::pair<Object, std::size_t>> suspects_;
     PyTypeObject* expected_ = nullptr;
     PyObject* survivor_ = nullptr;

@@ -214,16 +214,14 @@ class Compiled:
         compiled: Function = _no_graph
         plain: Function = _no_graph
         for graph in traced.graphs if replayable or not self._named else ():
-            module, examples = traced.module(graph), traced.take_examples(graph)
-            compiled = plain = module.forward
+            if self._named:
+                compiled = plain = traced.runner(graph)
             if self._backend is None or self._named and (traced.opaque or traced.inlined_override):
                 continue
-            if self._named:  # it may rewrite the module that it is given
-                plain = traced.module(graph).forward
             modes.restore(before)
             try:
                 with torch.random.fork_rng(devices=[]):
-                    compiled = self._backend(module, examples)
+                    compiled = self._backend(traced.module(graph), traced.take_examples(graph))
             finally:
                 modes.restore(after)
         if not replayable:

@@ -36,9 +36,9 @@ def handlers(state: tuple[Any, ...]) -> tuple[Any, ...]:
     return state[10:]
 
 
-def generator_state() -> bytes:
+def generator_state() -> list[int]:
     with _C.DisableTorchFunction(), _C._DisableTorchDispatch():
-        return bytes(torch.default_generator.get_state().tolist())
+        return torch.default_generator.get_state().tolist()
 
 
 def restore(before: tuple[Any, ...]) -> None:

@@ -121,8 +121,8 @@ def facts_of(name: str) -> int:
     return facts
 
 
-def subclass_metadata(tensor: torch.Tensor) -> tuple[Any, ...]:
-    """As the guards read it from a plain tensor, without asking the subclass."""
+def metadata_of(tensor: torch.Tensor) -> tuple[Any, ...]:
+    """What is guarded, read without waking a subclass's or a mode's `__torch_function__`."""
     with _C.DisableTorchFunction():
         fixed = not tensor.is_nested and all(type(size) is int for size in torch.Tensor.size(tensor))
         shape = torch.Tensor.size(tensor) if fixed else None
