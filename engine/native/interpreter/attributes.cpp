@@ -209,11 +209,12 @@ bool isBorrowed(Handle hook, Handle name) {
 }  // namespace
 
 Object getBuiltinAttribute(Trace& trace, Handle object, Handle name, Handle slot) {
+    const bool falls_back = !slot && special(object, "__getattr__"_py);
     try {
         if (auto known = PyUnicode_Check(name.ptr()) ? prepareLookup(trace, object, name, !slot) : Object())
             return known;
     } catch (const Raised&) {
-        if (slot || !special(object, "__getattr__"_py)) throw;
+        if (!falls_back) throw;
         forgive(PyExc_AttributeError);
         return callWith(trace, boundSpecial(trace, object, "__getattr__"_py), name);
     }
