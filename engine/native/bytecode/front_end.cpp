@@ -105,15 +105,13 @@ void unpackedCall(Instruction& made, PyCodeObject*) {
 }
 
 void unaryIntrinsic(Instruction& made, PyCodeObject*) {
-    made.op = made.argument == 3   ? Op::convertStopIteration
-              : made.argument == 5 ? Op::unary
-              : made.argument == 6 ? Op::listToTuple
-                                   : Op::unsupported;
-    made.argument = operators::positive;
-}
-
-void binaryIntrinsic(Instruction& made, PyCodeObject*) {
-    made.op = made.argument == 1 ? Op::mergeGroups : Op::unsupported;
+    constexpr int stop_iteration = 3, positive = 5, list_to_tuple = 6, first_of_typing = 7;
+    made.op = made.argument == stop_iteration    ? Op::convertStopIteration
+              : made.argument == positive        ? Op::unary
+              : made.argument == list_to_tuple   ? Op::listToTuple
+              : made.argument >= first_of_typing ? Op::intrinsic
+                                                 : Op::unsupported;
+    made.argument = made.op == Op::unary ? operators::positive : 1;
 }
 
 void nameFromMapping(Instruction& made, PyCodeObject* code) {
@@ -196,7 +194,7 @@ const std::unordered_map<std::string_view, Meaning>& meanings() {
         {"IS_OP", {Op::identical}},
         {"CONTAINS_OP", {Op::contains}},
         {"CALL_INTRINSIC_1", {Op::unsupported, unaryIntrinsic}},
-        {"CALL_INTRINSIC_2", {Op::unsupported, binaryIntrinsic}},
+        {"CALL_INTRINSIC_2", {Op::intrinsic, fixed<2>}},
 
         {"BUILD_TUPLE", {Op::buildTuple}},
         {"BUILD_LIST", {Op::buildList}},
@@ -260,7 +258,7 @@ const std::unordered_map<std::string_view, Meaning>& meanings() {
         {"POP_EXCEPT", {Op::endHandler}},
         {"CHECK_EXC_MATCH", {Op::matchException}},
         {"CHECK_EG_MATCH", {Op::matchGroup}},
-        {"PREP_RERAISE_STAR", {Op::mergeGroups}},
+        {"PREP_RERAISE_STAR", {Op::intrinsic, fixed<2>}},
         {"BEFORE_WITH", {Op::enterWith}},
         {"WITH_EXCEPT_START", {Op::exitWithException, minor < 14 ? fixed<4> : fixed<5>}},
 

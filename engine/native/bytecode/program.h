@@ -22,14 +22,14 @@ enum class Op : std::uint8_t {
     // Building and unpacking.
     buildTuple, buildList, buildSet, buildDict, buildKeyedDict, buildSlice, buildString,
     appendToList, extendList, addToSet, updateSet, addToDict, updateDict, mergeKeywords, listToTuple,
-    unpack, unpackStarred, convert, format, makeFunction, setFunctionPart,
+    unpack, unpackStarred, convert, format, intrinsic, makeFunction, setFunctionPart,
     // Control.
     jump, jumpIfTrue, jumpIfFalse, jumpIfNone, jumpIfNotNone, jumpIfTrueOrPop, jumpIfFalseOrPop,
     iterate, iterateToYieldFrom, next, send, endSend, cleanUpThrow,
     keywordNames, call, callWithNames, callUnpacked,
     leave,
     // Exceptions.
-    raise, reraise, beginHandler, endHandler, matchException, matchGroup, mergeGroups, convertStopIteration,
+    raise, reraise, beginHandler, endHandler, matchException, matchGroup, convertStopIteration,
     enterWith, exitWithException,
     // Patterns.
     length, matchFlag, matchKeys, matchClass,

@@ -47,7 +47,8 @@ void translateException() noexcept {
     try {
         throw;
     } catch (const Raised&) {
-        if (PyErr_Occurred() == nullptr) PyErr_SetString(PyExc_SystemError, "unspool's native engine lost an exception");
+        if (PyErr_Occurred() == nullptr)
+            PyErr_SetString(PyExc_SystemError, "unspool's native engine lost an exception");
     } catch (python::Interruption& interruption) {
         python::raise(std::move(interruption.exception));
     } catch (const std::bad_alloc&) {

@@ -273,12 +273,4 @@ Object dictOfClass(PyTypeObject* type) {
 #endif
 }
 
-Object mergeRaisedGroups(Handle original, Handle raised) {
-#if PY_MINOR_VERSION >= 12
-    return checked(PyUnstable_Exc_PrepReraiseStar(original.ptr(), raised.ptr()));
-#else
-    return untraced(fromModule<"unspool._tracer.probes", "merge_groups">(), original, raised);
-#endif
-}
-
 }  // namespace unspool::native

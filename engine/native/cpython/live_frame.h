@@ -65,6 +65,5 @@ Object distinctNumber(Handle value);
 unsigned versionOf(PyTypeObject* type);
 
 Object dictOfClass(PyTypeObject* type);
-Object mergeRaisedGroups(Handle original, Handle raised);
 
 }  // namespace unspool::native

@@ -176,6 +176,7 @@ private:
         for (const Handle name :
              {"__defaults__"_py, "__kwdefaults__"_py, "__qualname__"_py, "__doc__"_py, "__module__"_py, annotations})
             copyPlace(object, name);
+        if (!items(python::peek(object, "__type_params__"_py)).empty()) copyPlace(object, "__type_params__"_py);
         return withDict(object, made);
     }
 

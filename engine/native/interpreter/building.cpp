@@ -172,6 +172,13 @@ void Machine::build(const Instruction& now) {
             const Scoped quiet(mode(), isGraphValue(familyOf(value)) ? Mode::off : mode());
             return push(checked(PyObject_Format(value.ptr(), spec.ptr())));
         }
+        case Op::intrinsic: {
+            const auto operands = popTuple(count);
+            const auto function = untraced(fromModule<"unspool._tracer.probes", "instruction">(), number(now.opcode),
+                                           number(now.raw_argument), number(count));
+            const Untraced scope;
+            return push(invoke(function, {items(operands)}));
+        }
         case Op::makeFunction: {
             auto function = checked(PyFunction_New(pop().ptr(), frame_.live.globals().ptr()));
             trace_.outside.madeFunction(function);

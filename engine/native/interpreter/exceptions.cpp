@@ -108,7 +108,8 @@ void Machine::exception(const Instruction& now) {
             return stack_.push_back({std::move(raised.object), raised.tag});
         }
         case Op::endHandler: {
-            const auto finished = own(std::exchange(handled(), take().object.release().ptr()));
+            auto earlier = take().object;
+            const auto finished = own(std::exchange(handled(), earlier.is_none() ? nullptr : earlier.release().ptr()));
             const bool swallowed = frame_.program.instructions[static_cast<std::size_t>(next_)].op != Op::reraise;
             if (trace_.failed_operation && swallowed && finished.is(trace_.failure))
                 trace_.stop(*std::exchange(trace_.failed_operation, std::nullopt));
@@ -120,10 +121,6 @@ void Machine::exception(const Instruction& now) {
             return push(boolean(PyErr_GivenExceptionMatches(peek(1).ptr(), classes.ptr()) != 0));
         }
         case Op::matchGroup: return matchGroup();
-        case Op::mergeGroups: {
-            const auto raised = pop();
-            return push(mergeRaisedGroups(pop(), raised));
-        }
         case Op::convertStopIteration: {
             if (PyErr_GivenExceptionMatches(peek(1).ptr(), PyExc_StopIteration) == 0) return;
             const auto stopped = pop();

@@ -11,145 +11,12 @@ from typing import Any
 
 import torch
 
-from unspool._tracer import higher_order, kernels, models, scans, stand_ins
-
-#: A handling, what it needs, and the cause of its verdict.
-Answer = tuple[str, Any, str]
+from unspool._tracer import higher_order, kernels, models, stand_ins
+from unspool._tracer.named import NAMED, Answer, modelled, plainly
 
 _INLINED: Answer = ("inlined", None, "traced")
 _UNKNOWN: Answer = ("unknown", None, "modelled")
 
-
-def _rows(*rows: tuple[Answer, dict[str, str]]) -> dict[tuple[str, str], Answer]:
-    return {(module, name): answer for answer, names in rows for module in names for name in names[module].split()}
-
-
-def _plain(handling: str, cause: str = "modelled") -> Answer:
-    return handling, None, cause
-
-
-def _model(model: Any, cause: str = "modelled") -> Answer:
-    return "model", model, cause
-
-
-#: By module and qualified name. A C function of `torch._C`'s is under "torch", whichever of the two it names.
-_NAMED = _rows(
-    (
-        _plain("pure"),
-        {
-            # What `modes` guards, and the graph's own nodes change.
-            "torch": """is_grad_enabled is_inference_mode_enabled get_default_dtype is_autocast_enabled get_autocast_dtype
-                is_autocast_cache_enabled is_autocast_cpu_enabled get_autocast_cpu_dtype get_autocast_gpu_dtype
-                _is_any_autocast_enabled _is_torch_function_enabled _is_torch_function_mode_enabled
-                _is_torch_function_all_disabled _len_torch_function_stack _len_torch_dispatch_stack _get_function_stack_at
-                _are_functorch_transforms_active promote_types can_cast _is_autocast_available _infer_size _get_privateuse1_backend_name""",
-            "torch._C._functorch": "peek_interpreter_stack maybe_current_level current_level",
-            "json": "dumps",
-            "re": "compile match fullmatch search sub subn split findall escape",
-            "posixpath": "join basename dirname splitext split normpath",
-            "torch.functional": "broadcast_shapes",
-        },
-    ),
-    (
-        _plain("glance"),
-        {
-            "torch": "_has_torch_function _has_torch_function_unary _has_torch_function_variadic _is_fake_tensor",
-            "torch._C._functorch": "is_functorch_wrapped_tensor is_batchedtensor is_gradtrackingtensor",
-        },
-    ),
-    (
-        _plain("probe"),
-        {
-            "_abc": "get_cache_token",
-            "_thread": "get_ident",
-            "importlib": "import_module",
-            "importlib.metadata": "version",
-            "importlib.util": "find_spec",
-            "logging": "getLogger Logger.isEnabledFor",
-            "sys": "getrecursionlimit getdefaultencoding",
-            "torch": """are_deterministic_algorithms_enabled get_float32_matmul_precision get_default_device
-                get_num_threads is_anomaly_enabled _is_tracing _get_tracing_state""",
-            "torch._ops": "_Ops.__getattr__ _OpNamespace.__getattr__ OpOverloadPacket.__getattr__",
-            "torch.accelerator": "is_available current_accelerator",
-            "torch.cuda": """is_available device_count current_device is_bf16_supported get_device_capability
-                is_current_stream_capturing is_initialized""",
-            "torch.cuda.graphs": "is_current_stream_capturing",
-            "torch.distributed": "is_available",
-            "torch.distributed.distributed_c10d": """is_initialized get_rank get_world_size get_backend
-                _WorldMeta.WORLD _get_default_group get_process_group_ranks""",
-            "torch.utils._config_module": "ConfigModule.__getattr__",
-            "torch.xpu": "is_available",
-        },
-    ),
-    (
-        _plain("ignored"),
-        {
-            "torch": "_log_api_usage_once _push_on_torch_function_stack _pop_torch_function_stack",
-            "torch._dynamo.decorators": "mark_static mark_dynamic maybe_mark_dynamic mark_static_address mark_unbacked",
-            "torch._functorch.vmap": "lazy_load_decompositions",
-            "torch._dynamo.mutation_guard": "GenerationTracker.tag _GenerationTracker.tag",
-            "triton.tools.tensor_descriptor": "TensorDescriptor.__post_init__",
-            "torch.autograd.profiler": "record_function.__enter__ record_function.__exit__",
-        },
-    ),
-    (
-        _plain("ignored", "config_patch"),
-        {
-            "torch._dynamo.decorators": """patch_dynamo_config DynamoConfigPatchProxy.__enter__
-                DynamoConfigPatchProxy.__exit__""",
-        },
-    ),
-    (
-        _model(models.compiling),
-        {
-            "torch.compiler": "is_compiling is_dynamo_compiling",
-            "torch._dynamo.external_utils": "is_compiling",
-            "torch._utils": "is_compiling",
-        },
-    ),
-    (_model(models.graph_break, "traced"), {"torch._dynamo.decorators": "graph_break step_unsupported"}),
-    (_model(models.skip_frame, "traced"), {"torch._dynamo.decorators": "skip_frame"}),
-    (
-        _model(models.mark, "modelled"),
-        {"torch._dynamo.decorators": "disable dont_skip_tracing", "torch.compiler": "disable"},
-    ),
-    (_model(models.context_variable), {"_contextvars": "ContextVar.get ContextVar.set ContextVar.reset"}),
-    (_model(models.made_once), {"collections": "namedtuple"}),
-    (
-        _model(models.draw, "traced"),
-        {"_random": "Random.random", "random": "Random.uniform Random.randint Random.randrange"},
-    ),
-    (_model(models.register_hook, "torch_operation"), {"torch._tensor": "Tensor.register_hook"}),
-    (("stand_in", stand_ins.convert_module, "modelled"), {"torch.nn.modules.module": "Module._apply"}),
-    (_model(models.compile), {"torch": "compile"}),
-    (_model(models.check), {"torch": "_check _assert _check_value _check_index _check_type _check_is_size"}),
-    (_model(models.check_with), {"torch": "_check_with"}),
-    (_model(models.deep_copy, "traced"), {"copy": "deepcopy"}),
-    (_model(models.parse_device), {"torch._C._nn": "_parse_to"}),
-    (_model(models.same_tensor), {"torch._C._functorch": "unwrap_if_dead"}),
-    (_model(models.plain_data), {stand_ins.__name__: "is_plain_data"}),
-    (_model(models.generator_state), {"torch.random": "manual_seed"}),
-    (_model(higher_order.cond, "torch_operation"), {"torch": "cond", "torch._higher_order_ops.cond": "cond"}),
-    (_model(higher_order.while_loop, "torch_operation"), {"torch._higher_order_ops.while_loop": "while_loop"}),
-    (
-        ("stand_in", scans.associative_scan, "modelled"),
-        {"torch._higher_order_ops.associative_scan": "associative_scan"},
-    ),
-    (("stand_in", scans.scan, "modelled"), {"torch._higher_order_ops.scan": "scan"}),
-    (("stand_in", scans.map_rows, "modelled"), {"torch._higher_order_ops.map": "map"}),
-    (_model(higher_order.checkpoint, "torch_operation"), {"torch.utils.checkpoint": "checkpoint"}),
-    (_model(higher_order.checkpoint_sequential, "traced"), {"torch.utils.checkpoint": "checkpoint_sequential"}),
-    (
-        _model(kernels.collective, "collective"),
-        {"torch.distributed.distributed_c10d": " ".join(kernels.COLLECTIVES)},
-    ),
-    (
-        _model(kernels.launch, "triton_kernel"),
-        {"triton.runtime.jit": "JITFunction.run", "triton.runtime.autotuner": "Autotuner.run Heuristics.run"},
-    ),
-    (("stand_in", kernels.subscript, "modelled"), {"triton.runtime.jit": "KernelInterface.__getitem__"}),
-    (_model(kernels.host_function), {"triton": "cdiv next_power_of_2"}),
-)
 
 _STATE = frozenset(
     [
@@ -205,17 +72,17 @@ def _marked(callee: Any) -> Answer | None:
     if id(callee) in stand_ins.USERS:
         return "stand_in", stand_ins.USERS[id(callee)][1], "polyfill"
     if isinstance(callee, types.FunctionType) and vars(callee).get("_dynamo_marked_constant"):
-        return _model(models.constant_result, "constant_result")
+        return modelled(models.constant_result, "constant_result")
     if "torch._dynamo.config" not in sys.modules:
         return None
     if _is_listed("_nonstrict_trace_callable_ids", callee):
-        return _model(models.nonstrict, "nonstrict_trace")
+        return modelled(models.nonstrict, "nonstrict_trace")
     if _is_listed("_allowed_callable_ids", callee) and not _module_of(callee).startswith(("torch.", "einops")):
-        return _model(models.in_graph, "allow_in_graph")
+        return modelled(models.in_graph, "allow_in_graph")
     reordered, ignored = models.logging_functions()
     if reordered and _is_in(callee, reordered):
-        return _model(models.reordered, "reordered")
-    return _model(models.dropped, "reordered") if ignored and _is_in(callee, ignored) else None
+        return modelled(models.reordered, "reordered")
+    return modelled(models.dropped, "reordered") if ignored and _is_in(callee, ignored) else None
 
 
 def _substitute(callee: Any) -> Answer | None:
@@ -243,7 +110,7 @@ def _numpy(name: str, module: str) -> Answer:
     if "random" in module or name.startswith(_NUMPY_OUTSIDE):
         return _UNKNOWN
     if name in ("finfo", "iinfo", "issubdtype", "isscalar", "result_type"):
-        return _plain("probe")
+        return plainly("probe")
     return _operation(f"{'unset' if name in _UNSET_ARRAYS else 'numpy'}:{name}")
 
 
@@ -253,8 +120,8 @@ def _python_function(function: types.FunctionType) -> Answer:
     home = str(function.__globals__.get("__name__")).partition(".")[0]
     if home != module.partition(".")[0] and home not in ("typing_extensions", "contextlib"):
         return _INLINED
-    if (module, name) in _NAMED:
-        return _NAMED[module, name]
+    if (module, name) in NAMED:
+        return NAMED[module, name]
     last = function.__name__
     if home == "numpy":
         return (
@@ -266,7 +133,7 @@ def _python_function(function: types.FunctionType) -> Answer:
         return (
             _INLINED
             if last in _INLINED_METHODS
-            else _model(models.deep_copy_tensor)
+            else modelled(models.deep_copy_tensor)
             if last == "__deepcopy__"
             else _operation(last)
         )
@@ -281,41 +148,41 @@ def _python_function(function: types.FunctionType) -> Answer:
 
 def _method(owner: type, name: str) -> Answer:
     if issubclass(owner, torch._C.TensorBase):
-        return _model(models.inherited_fact) if name in ("storage_offset", "is_conj", "is_neg") else _operation(name)
+        return modelled(models.inherited_fact) if name in ("storage_offset", "is_conj", "is_neg") else _operation(name)
     if owner.__module__ == "numpy":
         return _numpy(name, "") if owner.__name__ in ("ndarray", "ufunc") else _UNKNOWN
     if owner.__name__ in _HANDLES:
-        return _model(models.handle_method)
-    return _NAMED.get((owner.__module__, f"{owner.__name__}.{name}"), _UNKNOWN)
+        return modelled(models.handle_method)
+    return NAMED.get((owner.__module__, f"{owner.__name__}.{name}"), _UNKNOWN)
 
 
 def _c_function(function: types.BuiltinFunctionType) -> Answer:
     name, owner = function.__name__, function.__self__
     module = "torch" if _module_of(function) == "torch._C" else _module_of(function)
     if isinstance(owner, type) and issubclass(owner, torch.autograd.Function) and name == "apply":
-        return _model(higher_order.autograd_function, "torch_operation")
+        return modelled(higher_order.autograd_function, "torch_operation")
     if owner is itertools.chain:
         return "stand_in", stand_ins.from_iterable, "modelled"
-    if (module, name) in _NAMED:
-        return _NAMED[module, name]
+    if (module, name) in NAMED:
+        return NAMED[module, name]
     if module.partition(".")[0] == "numpy":
         return _numpy(name, module)
     if function.__qualname__.startswith(("_VariableFunctionsClass.", "TensorBase.")) or module in _OPERATOR_MODULES:
         return _operation(name)
     if module == "torch" and name in ("__enter__", "__exit__"):
-        return _model(models.handle_method)
+        return modelled(models.handle_method)
     if module == "torch._C._functorch" and name in _BATCHING:
         return _operation(f"{_BATCHING[name]}:{name}")
     if module == "torch" and name in _STATE:
         return _operation(f"state:{name}")
-    return _plain("probe") if module == "torch" and name.startswith(_GETTERS) else _UNKNOWN
+    return plainly("probe") if module == "torch" and name.startswith(_GETTERS) else _UNKNOWN
 
 
 def _class(made: type) -> Answer:
     if type(made).__name__ == "tensortype":
         return _operation("Tensor")
     if made is torch.autograd.Variable:
-        return _model(models.variable)
+        return modelled(models.variable)
     if made.__module__ == "torch._C" and made.__name__ in _HANDLES:
         return _operation(f"{_HANDLES[made.__name__]}:{made.__name__}")
     return _UNKNOWN
@@ -324,18 +191,19 @@ def _class(made: type) -> Answer:
 def _instance(callee: Any) -> Answer:
     kind = type(callee)
     if kind in (operator.itemgetter, operator.attrgetter, operator.methodcaller):
-        return _model(models.getter)
+        return modelled(models.getter)
     if kind is functools._lru_cache_wrapper:
-        return _plain("cached")
+        return plainly("cached")
     if kind.__module__ == "numpy" or kind.__name__ == "_ArrayFunctionDispatcher":
         return _numpy(callee.__name__, str(getattr(callee, "__module__", "")))
     if isinstance(callee, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        namespace, _, name = getattr(callee, "overloadpacket", callee)._qualified_op_name.partition("::")
+        packet: Any = getattr(callee, "overloadpacket", callee)
+        namespace, _, name = packet._qualified_op_name.partition("::")
         return _operation(name if namespace == "aten" else f"custom:{name}")
     if kind.__name__ == "CustomOpDef":
-        return _model(models.custom_operator, "traced")
+        return modelled(models.custom_operator, "traced")
     if kind.__name__ == "ConstexprFunction":
-        return _model(kernels.host_function)
+        return modelled(kernels.host_function)
     if isinstance(callee, torch.jit.ScriptFunction) and "_torchdynamo_inline" in vars(callee):
         return "stand_in", vars(callee)["_torchdynamo_inline"], "modelled"
     slot = type.__getattribute__(kind, "__mro__")

@@ -85,7 +85,7 @@ def checkpoint(original: Function, function: Function, /, *args: Any, **kwargs: 
 def run_checkpointed(graph: Function, tracked: bool, /, *inputs: Any, **settings: Any) -> Any:
     """A reentrant checkpoint none of whose arguments needs a gradient gives none, even to parameters."""
     if tracked:
-        # Its arguments say whose generators to save. They are also checked for changes, and the graph may change buffers.
+        # Its arguments say whose generators to save. They must not change, and the graph may change buffers.
         differentiable = [each for each in inputs if getattr(each, "requires_grad", False)]
         return checkpoints.checkpoint(lambda *_: graph(*inputs), *differentiable, use_reentrant=False, **settings)
     with torch.no_grad():

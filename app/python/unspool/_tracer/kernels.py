@@ -50,7 +50,7 @@ def collective(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     group = given["group"] or tracer.probe(distributed.distributed_c10d._get_default_group, (), {})
     reduction = str(getattr(given.get("op"), "name", "")).lower()
     if given["async_op"]:
-        why = "It returns a Work object that finishes outside the graph, so the graph cannot know when the tensor is ready."
+        why = "It returns a Work object that finishes outside the graph, which cannot know when the tensor is ready."
         hints = ["Pass async_op=False: the functional form overlaps with computation by itself."]
         tracer.stop("unsupported", f"{name} with async_op=True", why, hints)
         return function(*args, **kwargs)

@@ -2,13 +2,13 @@
 
 #: Traced wherever they are called from, though their modules are skipped.
 FUNCTION_INLINE = (
+    "_frozen_importlib:ModuleSpec.has_location",
     "logging:Logger.getEffectiveLevel",
     "torch._export.utils:_maybe_find_pre_dispatch_tf_mode_for_export",
     "torch.cuda.memory:empty_cache",
     "torch:is_storage",
     "torch:is_tensor",
     "torch:typename",
-    "torch._dynamo.eval_frame:OptimizedModule.__call__",
     "torch._dynamo.eval_frame:OptimizedModule.__getattr__",
     "torch._dynamo.eval_frame:OptimizedModule.__setattr__",
     "torch._dynamo.mutation_guard:install_generation_tagging_init.<locals>.patched_init",
@@ -56,7 +56,6 @@ MODULE_INLINE = (
     "torch._dynamo.external_utils",
     "torch._functorch.apis",
     "torch._functorch.functional_call",
-    "torch._functorch.predispatch",
     "torch._functorch.utils",
     "torch._functorch.vmap",
     "torch._jit_internal",
@@ -93,8 +92,10 @@ MODULE_INLINE = (
     "torch.utils._python_dispatch",
     "torch.utils._pytree",
     "torch.utils.hooks",
-    "triton.tools.tensor_descriptor",
 )
+
+#: The same, for what only some installations have.
+MODULE_INLINE_IF_PRESENT = ("annotationlib", "torch._functorch.predispatch", "triton.tools.tensor_descriptor")
 
 #: Skipped as the standard library and torch are. They do input and output, or compute outside PyTorch.
 SKIPPED_PACKAGES = (
@@ -129,6 +130,7 @@ SKIPPED_PACKAGES = (
 MODELLED_BY_DYNAMO = (
     "_collections_abc",
     "abc",
+    "annotationlib",
     "collections",
     "contextlib",
     "copy",

@@ -136,7 +136,7 @@ def same_tensor(_function: Function, tensor: torch.Tensor) -> torch.Tensor:
 
 
 def plain_data(_function: Function, value: Any) -> bool:
-    return tracer.is_plain_data(value)
+    return bool(tracer.is_plain_data(value))
 
 
 def generator_state(function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -279,7 +279,7 @@ def _is_lasting(function: Any) -> bool:
     )
 
 
-def add_hook(tensor: torch.Tensor, hook: Function) -> None:
+def add_hook(tensor: Any, hook: Function) -> None:
     tensor.register_hook(hook)
 
 

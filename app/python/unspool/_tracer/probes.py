@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -43,22 +45,10 @@ def import_from(module: Any, name: str) -> Any:
     )
 
 
-def merge_groups(original: Any, outcomes: list[Any]) -> Any:
-    """What a `try` with `except*` clauses raises in the end, if anything. Python 3.11 does not export its own."""
-    errors = [each for each in outcomes if each is not None]
-    if not errors or not isinstance(original, BaseExceptionGroup):
-        return errors[0] if errors else None
-
-    def leaves(error: BaseException) -> list[int]:
-        inner = error.exceptions if isinstance(error, BaseExceptionGroup) else None
-        return [id(error)] if inner is None else [leaf for each in inner for leaf in leaves(each)]
-
-    def is_part(error: BaseException) -> bool:
-        return all(
-            getattr(error, name) is getattr(original, name) for name in ("__traceback__", "__cause__", "__context__")
-        )
-
-    kept = {leaf for each in errors if is_part(each) for leaf in leaves(each)}
-    rest = original.subgroup(lambda error: id(error) in kept)
-    errors = [each for each in errors if not is_part(each)] + ([] if rest is None else [rest])
-    return errors[0] if len(errors) == 1 else BaseExceptionGroup("", errors)
+@functools.cache
+def instruction(opcode: int, argument: int, operands: int) -> Callable[..., Any]:
+    """A function of one instruction, for those whose work CPython offers in no other way."""
+    template = (lambda one: -one) if operands == 1 else (lambda one, two: one is two)
+    code = bytearray(template.__code__.co_code)
+    code[-4:-2] = opcode, argument  # the instruction before the return
+    return types.FunctionType(template.__code__.replace(co_code=bytes(code)), globals())

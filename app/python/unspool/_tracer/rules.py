@@ -98,7 +98,7 @@ class Rules:
         self._inline, self._skip = _Entries(inline), _Entries(skip)
         self._functions = frozenset(lists.FUNCTION_INLINE)
         self._legacy = frozenset(lists.LEGACY_INLINE)
-        self._modules = frozenset(lists.MODULE_INLINE)
+        self._modules = frozenset(lists.MODULE_INLINE + lists.MODULE_INLINE_IF_PRESENT)
         self._skipped = frozenset((*lists.SKIPPED_PACKAGES, "torch"))
         self._modelled = frozenset(lists.MODELLED_BY_DYNAMO)
 

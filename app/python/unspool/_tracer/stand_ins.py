@@ -203,6 +203,11 @@ def convert_module(module: Any, fn: Function, recurse: bool = True) -> Any:
     return module
 
 
+def call_compiled_module(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`OptimizedModule.__call__`, without what it tells Dynamo."""
+    return sys.modules["torch"].nn.Module.__call__(module, *args, **kwargs)
+
+
 def format_fields(template: str, /, *args: Any, **kwargs: Any) -> str:
     """`str.format` with fields that look inside their arguments."""
     return string.Formatter().vformat(template, args, kwargs)
