@@ -103,7 +103,9 @@ void bindTracing(py::module_& module) {
         .def_readonly("entry", &Traced::entry)
         .def_readonly("steps", &Traced::steps)
         .def_readonly("inlined_override", &Traced::inlined_override)
-        .def_property_readonly("opaque", [](const Traced& self) { return self.graphs.opaque; })
+        .def_property_readonly("opaque",
+                               [](const Traced& self) { return self.graphs.opaque || self.graphs.depends_on_data; })
+        .def_property_readonly("irreversible", [](const Traced& self) { return self.graphs.irreversible; })
         .def_property_readonly("graphs", [](const Traced& self) { return self.graphs.finished(); })
         .def("module", [](Traced& self, GraphIndex graph) { return self.graphs.moduleOf(graph); })
         .def("take_examples",
@@ -178,7 +180,8 @@ void bindCapture(py::module_& module) {
             scribe->verdict(scribe->codeOf(function), Place::call, Outcome::in_graph, fromWord<Cause>(cause).value());
     });
     module.def("defer", [](Handle call) { active().deferred.push_back(hold(call)); });
-    module.def("is_opaque", [] { return active().graphs.opaque; });
+    module.def("depends_on_data", [] { return active().graphs.depends_on_data; });
+    module.def("keep_as_it_stands", [] { active().graphs.opaque = true; });
     module.def("set_variables", [] { return active().set_variables; });
     module.def("result_is_dropped",
                [] { return !active().frames.empty() && (&active().frames.back()->instruction() + 1)->op == Op::pop; });

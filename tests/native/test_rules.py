@@ -176,7 +176,7 @@ def test_every_entry_of_the_lists_imports():
         module, qualname = entry.split(":")
         outer, *nested = qualname.split(".<locals>.")
         found = functools.reduce(getattr, outer.split("."), importlib.import_module(module))
-        assert callable(found), entry
+        assert callable(found) or isinstance(found, property), entry
         assert all(f"def {name}(" in inspect.getsource(found) for name in nested), entry
     assert all(name.replace(".", "_").isidentifier() for name in lists.SKIPPED_PACKAGES)
 

@@ -118,7 +118,12 @@ Object dispatch(Trace& trace, Callee& callee, Handle callable, Arguments argumen
         record(trace, callee, in_graph ? Outcome::in_graph : Outcome::inlined, callee.cause);
     switch (callee.handling) {
         case Handling::builtin: return callBuiltin(trace, *callee.builtin, callable, arguments);
-        case Handling::pure: return callPure(trace, callable, arguments, Reach::deep);
+        case Handling::pure:
+            // Python code runs untraced here, so it must be given nothing that has Python code of its own.
+            if (isFunction(callable) &&
+                !std::ranges::all_of(arguments.all, [&](PyObject* each) { return isPlainData(trace, each); }))
+                return enter(trace, callable, arguments);
+            return callPure(trace, callable, arguments, Reach::deep);
         case Handling::glance: return callPure(trace, callable, arguments, Reach::shallow);
         case Handling::probe:
         case Handling::cached: return probeCall(trace, callable, arguments, callee.handling == Handling::cached);
@@ -198,6 +203,13 @@ Object callAfterBreak(Trace& trace, Obstacle obstacle, Handle callable, Argument
     return result;
 }
 
+Object callForKeeps(Trace& trace, Handle callable, Arguments arguments) {
+    const Untraced scope;
+    if (!trace.options.dry_run) return invoke(callable, arguments);
+    return invokeWith(member(trace.options.dry_run, "run_really"_py), callable, arguments.positional(),
+                      arguments.keywords());
+}
+
 Object probeCall(Trace& trace, Handle callable, Arguments arguments, bool caches) {
     for (PyObject* each : arguments.all) inspect(trace, each, Reach::key);
     if (!trace.outside.canProbe(arguments)) {
@@ -206,9 +218,9 @@ Object probeCall(Trace& trace, Handle callable, Arguments arguments, bool caches
         return callAfterBreak(trace, std::move(obstacle), callable, arguments);
     }
     const Untraced scope;
-    const bool may_run_code = !caches || trace.outside.writes() == 0;
+    const bool may_run_code = !caches || (trace.outside.writes() == 0 && trace.graphs.nodeCount() == 0);
     try {
-        auto result = invoke(callable, arguments);
+        auto result = callForKeeps(trace, callable, arguments);
         trace.outside.probe(callable, arguments, result, may_run_code);
         return result;
     } catch (const Raised&) {

@@ -25,6 +25,9 @@ bool bindsPlainly(Trace& trace, Handle callable);
 /// Breaks the graph, and makes the call untraced.
 Object callAfterBreak(Trace& trace, Obstacle obstacle, Handle callable, Arguments arguments);
 
+/// Calls it untraced, and on real tensors even in a dry run: what it makes stays in a cache or a module.
+Object callForKeeps(Trace& trace, Handle callable, Arguments arguments);
+
 /// Calls it untraced, and has a guard ask the same question on later calls.
 Object probeCall(Trace& trace, Handle callable, Arguments arguments, bool caches = false);
 

@@ -78,7 +78,7 @@ Region traceRegion(Trace& trace, Handle callable, Handle arguments, Handle keywo
     if (trace.graphs.current() != region.graph) return {region.result};
     trace.endGraph(encoded);
     region.changed_state = trace.outside.writes() != writes;
-    region.saw_changed_state = trace.outside.readsOfWritten() != reads;
+    region.saw_changed_state = trace.outside.readsOfWritten() != reads || !items(trace.set_variables).empty();
     return region;
 }
 

@@ -122,6 +122,9 @@ Object Operands::encodeParts(Handle value, Family family, int depth) {
 Object Operands::encode(Handle value, int depth) {
     const auto family = familyOf(value);
     const auto* binding = family != Family::atom || trace_.graphs.hasSymbols() ? trace_.graphs.find(value) : nullptr;
+    // An array of objects holds Python objects that nothing guards.
+    if (family == Family::array && python::isTrue(member(member(value, "dtype"_py), "hasobject"_py)))
+        return unusable = hold(value), Object();
     if (isGraphValue(family) || binding != nullptr) return encodeValue(value, family);
     if (family == Family::atom) return isLiteral(value) ? hold(value) : referToConstant(trace_, value);
     if (referent(value) != no_node) return constant = false, hold(value);
@@ -137,6 +140,7 @@ Object Operands::encode(Handle value, int depth) {
                ((facts_ & fact::objects) != 0 || family == Family::foreign || family == Family::type ||
                 family == Family::scalar || python::inherits(value, "ScriptObject"))) {
         constant &= family != Family::foreign;
+        trace_.graphs.irreversible |= family == Family::foreign;
         encoded = referToConstant(trace_, value);
     }
     if (!encoded && !unusable) unusable = hold(value);

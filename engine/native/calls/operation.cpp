@@ -24,6 +24,8 @@ public:
 
     /// One mask for each tensor, in order. Empty if no size depends on data.
     std::vector<std::uint64_t> masks;
+    /// See `Node::test`.
+    Object test;
 
     /// Whether the graph can give this back on later calls.
     bool canHold(Handle result, bool nested = false) const {
@@ -55,13 +57,13 @@ public:
                                                            : 0;
             binding.scalar = isScalarTensor(result);
             binding.epoch = constant_ ? trace_.graphs.epoch : 0;
-            trace_.graphs.opaque |= binding.unknown_sizes != 0;
+            trace_.graphs.depends_on_data |= binding.unknown_sizes != 0;
             if (isPythonClass(typeOf(result))) trace_.outside.pin(asObject(typeOf(result)));
         } else {
             if (PyLong_CheckExact(result.ptr()) || PyFloat_CheckExact(result.ptr())) result = distinctNumber(result);
             binding.symbol = family == Family::atom || isFakeNumber(result);
             binding.kept = result;
-            trace_.graphs.opaque = true;
+            (binding.symbol ? trace_.graphs.depends_on_data : trace_.graphs.opaque) = true;
         }
         const bool is_new = trace_.graphs.find(result) == nullptr;
         trace_.graphs.bind(result, std::move(binding));
@@ -117,15 +119,21 @@ bool findUnknownSizes(Trace& trace, const Operation& operation, const Operands& 
         std::ranges::all_of(operands.unknown, [](const Object& each) { return PyObject_IsTrue(items(each)[1]) == 0; });
     bool suspect =
         (facts & fact::dynamic) != 0 || !operands.unknown.empty() || operands.has_scalar || operands.has_array;
+    // The greater of an int and a float is one or the other.
+    if ((operands.has_symbol || (facts & fact::objects) != 0) && familyOf(result) == Family::atom && !result.is_none())
+        results.test = untraced(fromModule<"unspool._tracer.sizes", "type_test">(), result);
     if ((facts & fact::pointwise) != 0 && sizes_known) return true;
     if ((facts & fact::indexes) != 0) suspect = !operands.unknown.empty() || indexesByData(arguments[1]);
-    if (!suspect || operands.constant || trace.options.dry_run || Results::holdsNumbers(result) || result.is_none())
-        return true;
-    const auto masks =
+    if (view(operation.name).ends_with("tolist") && !sizes_known) return false;
+    if (Results::holdsNumbers(result)) return true;
+    if (!suspect || operands.constant || trace.options.dry_run || result.is_none()) return true;
+    const auto found =
         untraced(fromModule<"unspool._tracer.sizes", "unknown_sizes">(), operation.name, operation.callable,
                  arguments.positional(), arguments.keywords(), tupleOf(operands.unknown), result);
-    for (PyObject* each : items(masks)) results.masks.push_back(PyLong_AsUnsignedLongLong(each));
-    return !masks.is_none();
+    if (found.is_none()) return false;
+    for (PyObject* each : items(items(found)[0])) results.masks.push_back(PyLong_AsUnsignedLongLong(each));
+    if (items(found)[1] != Py_None) results.test = hold(items(found)[1]);
+    return true;
 }
 
 /// What the graph could hold, and a forecast must still report.
@@ -178,7 +186,7 @@ bool isScalarTensor(Handle value) {
     if (familyOf(value) != Family::tensor) return false;
     if (isOverridden(value)) return true;
     const Untraced scope;
-    return python::integer(own(PyObject_CallMethodNoArgs(value.ptr(), ("numel"_py).ptr()))) == 1;
+    return python::integer(python::attempt(PyObject_CallMethodNoArgs(value.ptr(), ("numel"_py).ptr()))) == 1;
 }
 
 std::uint64_t unknownSizesOfFake(Trace& trace, Handle value) {
@@ -240,6 +248,7 @@ Object operate(Trace& trace, const Operation& operation, Object& unusable) {
               tupleOf(std::span(encoded).first(arguments.count())),
               {},
               std::string(name.substr(name.find_last_of(".:") + 1))};
+    node.test = std::move(results.test);
     if (!items(arguments.names).empty()) {
         node.keywords = checked(PyDict_New());
         for (std::size_t index = 0; index < items(arguments.names).size(); ++index)

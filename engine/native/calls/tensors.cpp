@@ -43,7 +43,8 @@ Object symbolicShape(Trace& trace, Handle tensor, Handle shape) {
 Object askMetadata(Trace& trace, Handle callable, Handle name, int facts, Arguments arguments) {
     bool sizes_known = true;
     for (PyObject* each : arguments.all) {
-        if (!isGraphValue(familyOf(each))) {
+        const bool is_dimension = each != arguments.all[0] && (view(name) == "size" || view(name) == "stride");
+        if (!isGraphValue(familyOf(each)) || is_dimension) {
             inspect(trace, each, Reach::deep);
             continue;
         }
@@ -81,6 +82,9 @@ Object callOperation(Trace& trace, Handle callable, Handle name, Arguments argum
         trace.stop(obstacles::refusedOperation(method));
         return compute(trace, callable, arguments);
     }
+    if ((facts & fact::opaque) != 0 && method.ends_with('_') && arguments[0] &&
+        trace.outside.find(arguments[0]) != nullptr)
+        trace.graphs.irreversible = true;
     if (view(name) == "__bool__" && arguments.count() == 1) return boolean(tensorTruth(trace, arguments[0]));
     // `x.type()` names the type, and `x.type(t)` converts.
     const bool converts = view(name) == "type" && arguments.all.size() > 1;
@@ -165,6 +169,12 @@ Object tensorProperty(Trace& trace, Handle tensor, Handle name, Handle descripto
         if (from_outside && (untouched || view(name) == "grad")) trace.outside.readPlace(tensor, descriptor, value);
         if (from_outside ? untouched || view(name) == "grad" : view(name) != "_base") return value;
     }
+    if (view(name) == "data" && (facts & fact::refused) == 0) {  // a write through it is not counted
+        const auto input = bindingOf(trace, tensor).node;
+        auto& graph = trace.graphs[trace.graphs.current()];
+        const auto position = static_cast<std::size_t>(std::ranges::find(graph.inputs, input) - graph.inputs.begin());
+        if (position < graph.versions.size()) graph.versions[position] = -1;
+    }
     if ((facts & (fact::refused | fact::state)) == 0)
         return operateOrStop(trace, {name, facts | fact::deterministic, getattr, {all}});
     trace.stop(obstacles::refusedOperation("Tensor." + python::text(name)));
@@ -237,7 +247,10 @@ bool assertInGraph(Trace& trace, Handle condition, NodeIndex node) {
     }
     const auto check = node == no_node ? fromModule<"torch", "_assert_async">() : fromModule<"torch", "_check">();
     const auto checked_node = node == no_node ? bindingOf(trace, condition).node : node;
-    trace.addNode({NodeOp::call_function, hold(check), pack(referTo(checked_node)), {}, "check"}, {});
+    // Backends drop an assertion that has no message.
+    const auto arguments =
+        node == no_node ? pack(referTo(checked_node), "an assertion failed"_py) : pack(referTo(checked_node));
+    trace.addNode({NodeOp::call_function, hold(check), arguments, {}, "check"}, {});
     return true;
 }
 

@@ -24,6 +24,8 @@ struct Node {
     Object attribute = {};  // what a get_attr gives, unless it is `subgraph`
     GraphIndex subgraph = no_graph;
     SourceIndex source = no_source;
+    /// Given a later result and the first operand, says whether the trace still holds. Null if it must.
+    Object test = {};
 };
 
 struct Binding {
@@ -54,8 +56,12 @@ public:
 
     /// Constants stay known until one of them meets a value that is not constant, which could then change it.
     std::size_t epoch = 1;
-    /// It holds something that only runs as it stands, such as NumPy or a size that depends on data.
+    /// It holds something that only runs as it stands, such as NumPy.
     bool opaque = false;
+    /// It holds a size, or a number, that depends on data.
+    bool depends_on_data = false;
+    /// It may change something other than the values of its inputs, such as a generator of the program's.
+    bool irreversible = false;
     /// Some operation gave back its own operand, or nothing, as those that work in place do.
     bool writes_in_place = false;
 

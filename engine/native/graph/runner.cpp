@@ -13,7 +13,7 @@ Runner::Runner(Graphs& graphs, GraphIndex graph) {
         } else if (node.op == NodeOp::output) {
             output_ = slotOf(items(node.arguments)[0]);
         } else {
-            Step step{node.op == NodeOp::call_method ? Kind::method : Kind::function, node.target};
+            Step step{node.op == NodeOp::call_method ? Kind::method : Kind::function, node.target, {}, node.test};
             for (PyObject* argument : items(node.arguments)) step.operands.push_back(slotOf(argument));
             if (node.keywords) {
                 step.names = checked(PySequence_Tuple(node.keywords.ptr()));
@@ -90,6 +90,8 @@ Object Runner::run(std::span<PyObject* const> inputs) const {
         operands.clear();
         for (const auto each : step.operands) operands.push_back(at(each));
         slots.push_back(apply(step, operands));
+        if (step.test && !python::isTrue(invokeWith(step.test, slots.back(), operands.empty() ? Py_None : operands[0])))
+            fail(PyExc_RuntimeError, "an operation gave a result of another form than it did when traced");
         for (const auto each : step.last_used) slots[static_cast<std::size_t>(each)] = Object();
     }
     return hold(at(output_));

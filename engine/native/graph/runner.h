@@ -26,7 +26,7 @@ private:
 
     struct Step {
         Kind kind{};
-        Object target = {}, names = {};
+        Object target = {}, names = {}, test = {};
         std::vector<Slot> operands = {};
         std::vector<Slot> last_used = {};  // freed after this step, as they would be in the program
     };

@@ -174,8 +174,10 @@ void Outside::read(const Known& known, const void* key, Handle value, Source sou
 
 void Outside::readMetadata(Handle tensor) {
     auto* known = find(tensor);
-    if (known != nullptr && !std::exchange(known->entered, true))
-        guard(Check::metadata, known->source, metadataOf(tensor));
+    if (known == nullptr || std::exchange(known->entered, true)) return;
+    const auto metadata = metadataOf(tensor);
+    guard(Check::metadata, known->source, metadata);
+    if (items(metadata)[1] == Py_None) readIdentity(tensor);  // a nested tensor has no shape to guard
 }
 
 void Outside::readAddress(Handle object) {
@@ -269,6 +271,8 @@ void Outside::open(Handle object) {
     const auto contents = contentsOf(known->before ? Handle(known->before) : object);
     if (isContainer(family))
         guard(Check::length, known->source, {}, Py_SIZE(contents.ptr()) / (family == Family::dict ? 2 : 1));
+    if (family == Family::dict && python::inherits(object, "collections.defaultdict"))
+        adoptPlace(object, known->source, "default_factory"_py, 0);
     if (family == Family::deque) adoptPlace(object, known->source, "maxlen"_py, 0);
     if (isContainer(family) && items(contents).empty()) return;
     const auto source = add({Access::contents, known->source});

@@ -53,7 +53,10 @@ Object getItem(Trace& trace, Handle container, Handle key) {
     if (overrides(container, "__getitem__"_py))
         return callWith(trace, boundSpecial(trace, container, "__getitem__"_py), key);
     if (auto made = beforeGet(trace, container, key)) return made;
-    return checked(PyObject_GetItem(container.ptr(), key.ptr()));
+    // For a sequence, the Python code that runs is an __index__.
+    const bool is_sequence = familyOf(container) < Family::dict || familyOf(container) == Family::deque;
+    return lend(trace, is_sequence ? Reach::deep : Reach::none,
+                [&] { return checked(PyObject_GetItem(container.ptr(), key.ptr())); });
 }
 
 void beforeSet(Trace& trace, Handle container, Handle key, bool removing) {

@@ -146,7 +146,13 @@ Object applyOperator(Trace& trace, int which, Handle left, Handle right) {
     if (isInPlace(which) && (isContainer(left_family) || left_family == Family::foreign))
         change(trace, left, appends ? Change::append : Change::rewrite);
     const auto frames = trace.frames_begun;
-    auto result = lend(trace, in_python || reach == Reach::shallow ? Reach::none : reach, apply);
+    // Without a __ne__, Python takes the truth of what __eq__ gives.
+    const bool negates = which == operators::first_comparison + Py_NE && !isFunction(special(left, "__ne__"_py));
+    auto result = lend(trace,
+                       negates                                ? Reach::deep
+                       : in_python || reach == Reach::shallow ? Reach::none
+                                                              : reach,
+                       apply);
     if (in_python && isGraphValue(right_family) &&
         (frames == trace.frames_begun || familyOf(result) == Family::array) && isGraphValue(familyOf(result)) &&
         trace.graphs.find(result) == nullptr)

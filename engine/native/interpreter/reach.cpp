@@ -25,6 +25,10 @@ public:
 private:
     void visit(Handle value) {
         const auto family = familyOf(value);
+        const auto* kind = typeOf(value);
+        if (family == Family::object && reach_ == Reach::deep && kind->tp_repr == PyBaseObject_Type.tp_repr &&
+            kind->tp_str == PyBaseObject_Type.tp_str && kind->tp_richcompare == PyBaseObject_Type.tp_richcompare)
+            trace_.outside.readAddress(value);  // which is in its text
         if (family == Family::atom || (family == Family::object && trace_.options.dry_run)) {
             if (reach_ != Reach::iterable && trace_.graphs.isSymbol(value)) trace_.stop(obstacles::dataRead(value));
         } else if (isGraphValue(family)) {

@@ -113,7 +113,8 @@ void Machine::import(const Instruction& now) {
     Object module;
     Object error;
     try {
-        module = untraced(importer, now.object, frame_.live.globals(), Py_None, wanted, level);
+        module =
+            callForKeeps(trace_, importer, {items(pack(now.object, frame_.live.globals(), Py_None, wanted, level))});
     } catch (const Raised&) {
         error = python::takeException();
     }

@@ -87,7 +87,9 @@ bool isPythonClass(PyTypeObject* type) {
         return asType(sample)->tp_dealloc;
     }();
     return (type->tp_flags & (Py_TPFLAGS_HEAPTYPE | Py_TPFLAGS_IMMUTABLETYPE)) == Py_TPFLAGS_HEAPTYPE &&
-           type->tp_dealloc == of_python_classes;
+           // Older PyTorch gives Tensor and its subclasses a destructor of its own.
+           (type->tp_dealloc == of_python_classes ||
+            std::string_view(Py_TYPE(type)->tp_name) == "torch._C._TensorMeta");
 }
 
 PyTypeObject* builtinBase(PyTypeObject* type) {

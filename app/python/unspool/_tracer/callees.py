@@ -19,25 +19,10 @@ _UNKNOWN: Answer = ("unknown", None, "modelled")
 
 
 _STATE = frozenset(
-    [
-        "_set_grad_enabled",
-        "set_autocast_enabled",
-        "set_autocast_dtype",
-        "set_autocast_cache_enabled",
-        "set_autocast_cpu_enabled",
-        "set_autocast_cpu_dtype",
-        "set_autocast_gpu_dtype",
-        "autocast_increment_nesting",
-        "autocast_decrement_nesting",
-        "clear_autocast_cache",
-        "_set_sdp_use_flash",
-        "_set_sdp_use_math",
-        "_set_sdp_use_mem_efficient",
-        "_set_sdp_use_cudnn",
-        "_set_sdp_use_overrideable",
-        "_set_sdp_priority_order",
-        "_set_cudnn_enabled",
-    ]
+    """_set_grad_enabled set_autocast_enabled set_autocast_dtype set_autocast_cache_enabled set_autocast_cpu_enabled
+    set_autocast_cpu_dtype set_autocast_gpu_dtype autocast_increment_nesting autocast_decrement_nesting
+    clear_autocast_cache _set_sdp_use_flash _set_sdp_use_math _set_sdp_use_mem_efficient _set_sdp_use_cudnn
+    _set_sdp_use_overrideable _set_sdp_priority_order _set_cudnn_enabled""".split()
 )
 _BATCHING = {
     "_vmap_increment_nesting": "state",
@@ -116,6 +101,8 @@ def _numpy(name: str, module: str) -> Answer:
 
 def _python_function(function: types.FunctionType) -> Answer:
     module, name = _module_of(function), function.__qualname__
+    if function.__code__.co_qualname == "Optimizer.profile_hook_step.<locals>.wrapper" or name == "Optimizer.zero_grad":
+        return modelled(models.optimiser_method, "traced")
     # A wrapper of the user's carries the name of what it wraps, and must still run.
     home = str(function.__globals__.get("__name__")).partition(".")[0]
     if home != module.partition(".")[0] and home not in ("typing_extensions", "contextlib"):
@@ -167,6 +154,8 @@ def _c_function(function: types.BuiltinFunctionType) -> Answer:
         return NAMED[module, name]
     if module.partition(".")[0] == "numpy":
         return _numpy(name, module)
+    if name == "_make_subclass":
+        return modelled(models.make_subclass, "torch_operation")
     if function.__qualname__.startswith(("_VariableFunctionsClass.", "TensorBase.")) or module in _OPERATOR_MODULES:
         return _operation(name)
     if module == "torch" and name in ("__enter__", "__exit__"):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import inspect
 import threading
 import types
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -58,17 +58,9 @@ def _trace(
 ) -> Any:
     dry_run = DryRun() if options.dry_run else None
     names = _argument_names(function, len(args), kwargs)
-    with dry_run.mode if dry_run else contextlib.nullcontext():
-        return tracer.trace(
-            function,
-            args,
-            kwargs,
-            names,
-            inspect.unwrap(_subject(function), stop=_is_no_wrapper),
-            options,
-            dry_run,
-            recompile,
-        )
+    subject = inspect.unwrap(_subject(function), stop=_is_no_wrapper)
+    run = functools.partial(tracer.trace, function, args, kwargs, names, subject, options, dry_run, recompile)
+    return dry_run.trace(run) if dry_run else run()
 
 
 def _is_no_wrapper(function: Any) -> bool:
@@ -222,10 +214,24 @@ class Compiled:
             try:
                 with torch.random.fork_rng(devices=[]):
                     compiled = self._backend(traced.module(graph), traced.take_examples(graph))
+            except Exception as error:
+                if not self._named:
+                    raise
+                # The call has had its effects, so its result must not be lost.
+                warnings.warn(
+                    f"unspool: the backend failed, and the graph will run as it stands: {error}", stacklevel=4
+                )
             finally:
                 modes.restore(after)
         if not replayable:
             return None
         return Replay(
-            compiled, plain if self._named else compiled, before, traced.entry.written, drew, traced.inlined_override
+            compiled,
+            plain if self._named else compiled,
+            before,
+            modes.kernels(),
+            traced.entry.written,
+            drew,
+            traced.irreversible,
+            traced.inlined_override,
         )

@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from torch.utils import checkpoint as checkpoints
 
 from unspool._native import tracer
-from unspool._tracer.models import capture, invoke
+from unspool._tracer.models import capture, invoke, outline
 
 Function = Callable[..., Any]
 
@@ -22,17 +22,19 @@ def _refuse(what: str, why: str) -> None:
 def autograd_function(apply: Any, /, *args: Any, **kwargs: Any) -> Any:
     """One node, which runs `forward` again and ties `backward` to it. The trace of `forward` finds its guards."""
     function = apply.__self__
+    before = outline(args, kwargs)
     region = tracer.region(apply, args, kwargs, (), None)
     if not region.whole:
         return region.result
     name = function.__name__
     if not tracer.is_outside(function):
         _refuse(f"{name} is defined inside the compiled function", "Its backward would be that of this one call.")
-    elif region.changed_state or region.saw_changed_state:
+    elif region.changed_state or region.saw_changed_state or outline(args, kwargs) != before:
         _refuse(f"{name}.forward shares changing state", "It runs inside the graph, before side effects are replayed.")
     else:
+        tracer.keep_as_it_stands()  # a backend would fix whatever `backward` reads, and nothing guards that
         return capture(
-            "uncertain" if tracer.is_opaque() else "traced",
+            "uncertain" if tracer.depends_on_data() else "traced",
             apply_function,
             (function, *args),
             kwargs,
@@ -72,7 +74,7 @@ def checkpoint(original: Function, function: Function, /, *args: Any, **kwargs: 
         tracked = not reentrant or any(getattr(each, "requires_grad", False) for each in outer)
         operands = (region.reference("checkpointed"), tracked, *region.inputs())
         capture(
-            "uncertain" if tracer.is_opaque() else "traced",
+            "uncertain" if tracer.depends_on_data() else "traced",
             run_checkpointed,
             operands,
             settings,
@@ -137,7 +139,9 @@ def cond(_cond: Function, pred: Any, true_fn: Function, false_fn: Function, oper
     taken.widen(other.inputs()[len(inputs) :])
     first, second = (taken, other) if holds else (other, taken)
     graphs = first.reference("true_graph"), second.reference("false_graph")
-    fixed = not tracer.is_opaque() and all(one.shape == two.shape for one, two in zip(results, others, strict=True))
+    fixed = not tracer.depends_on_data() and all(
+        one.shape == two.shape for one, two in zip(results, others, strict=True)
+    )
     # A branch may hand back its operand, which the node's result must not be taken for.
     results = [each.clone() if tracer.is_computed(each) or tracer.is_outside(each) else each for each in results]
     capture("traced" if fixed else "uncertain", choose, (pred, *graphs, *other.inputs()), {}, "cond", (tuple(results),))

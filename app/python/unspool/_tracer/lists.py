@@ -44,6 +44,7 @@ MODULE_INLINE = (
     "numbers",
     "operator",
     "os",
+    "posixpath",
     "reprlib",
     "statistics",
     "string",

@@ -78,7 +78,7 @@ def _unchanged(model: Any) -> Any:
 def check(function: Function, condition: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A check of a tensor, or of a number read out of one, is a node. One of a constant is settled now."""
     if isinstance(condition, torch.Tensor):
-        return capture("traced", torch._assert_async, (condition,), {})
+        return capture("traced", torch._assert_async, (condition, "an assertion failed"), {})
     if tracer.is_computed(condition):
         return capture("traced", function, (condition, *(("",) if function is torch._assert else ())), {})
     if not condition:
@@ -104,8 +104,11 @@ def copy_of(tensor: torch.Tensor) -> torch.Tensor:
     return copy.deepcopy(tensor)
 
 
-def deep_copy_tensor(_function: Function, tensor: torch.Tensor, _memo: Any) -> Any:
-    return capture("opaque", copy_of, (tensor,), {})
+def deep_copy_tensor(function: Function, tensor: torch.Tensor, memo: Any) -> Any:
+    if memo and tensor._is_view() or tracer.call(len, (tracer.call(vars, (tensor,), {}),), {}):
+        why = "The copy shares memory with other copies, or has attributes of its own."
+        return run_after_break(function, (tensor, memo), {}, "A deep copy of a tensor", why, "Use clone().")
+    return capture("kernel", copy_of, (tensor,), {}, "deepcopy", (tracer.compute(function, (tensor, memo), {}),))
 
 
 def parse_device(function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -116,7 +119,7 @@ def parse_device(function: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def inherited_fact(method: Function, tensor: torch.Tensor, /) -> Any:
     """Such as the storage offset. It follows from those of the graph's inputs, which are guarded once it is read."""
-    if tracer.is_opaque():
+    if tracer.depends_on_data():
         return run_after_break(
             method, (tensor,), {}, f"Call of {name_of(method)}", "It may depend on data here.", "Do without it."
         )
@@ -182,10 +185,37 @@ def _nameable(function: Function) -> bool:
     return hasattr(function, "__code__") and name_of(function).isidentifier()
 
 
+def outline(args: Any, kwargs: Any) -> list[tuple[int, ...]]:
+    """Changes if a call changes one of the lists or dicts that it is given, of which a node has only copies."""
+    containers = [each for each in (*args, *kwargs.values()) if type(each) in (list, dict)]
+    return [tuple(map(id, each.values() if isinstance(each, dict) else each)) for each in containers]
+
+
 def in_graph(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    before, name = outline(args, kwargs), name_of(function)
     if _nameable(function):
-        return capture("opaque", function, args, kwargs)
-    return capture("opaque", invoke, (function, *args), kwargs, name_of(function))
+        result = capture("opaque", function, args, kwargs)
+    else:
+        result = capture("opaque", invoke, (function, *args), kwargs, name)
+    if outline(args, kwargs) != before:
+        tracer.stop("unsupported", f"{name} changes its arguments", "A node is given copies of lists and dicts.", [])
+    return result
+
+
+def with_class(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    return torch.Tensor._make_subclass(cls, *args, **kwargs)  # type: ignore[type-var]
+
+
+def make_subclass(_method: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return capture("kernel", with_class, args, kwargs, "make_subclass")
+
+
+def optimiser_method(method: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A dry run leaves it out: the rules skip it, so what it wrote could not be undone."""
+    if not tracer.is_dry_run():
+        return tracer.inline(method, args, kwargs)
+    tracer.stop("rule", "Call of an optimiser", "Its step is not traced, and a dry run leaves it out.", [])
+    return None
 
 
 class _Flat:

@@ -36,6 +36,15 @@ def handlers(state: tuple[Any, ...]) -> tuple[Any, ...]:
     return state[10:]
 
 
+def kernels() -> dict[str, bool]:
+    """Which kernels may be chosen, by the name of the function that sets each."""
+    names = {f"_set_sdp_use_{name}": f"_get_{name}_sdp_enabled" for name in ("flash", "math", "mem_efficient", "cudnn")}
+    return {
+        setter: getattr(_C, getter)()
+        for setter, getter in (names | {"_set_cudnn_enabled": "_get_cudnn_enabled"}).items()
+    }
+
+
 def generator_state() -> list[int]:
     with _C.DisableTorchFunction(), _C._DisableTorchDispatch():
         return torch.default_generator.get_state().tolist()

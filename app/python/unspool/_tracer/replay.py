@@ -20,7 +20,12 @@ MOST_SAVED = 2**18
 
 
 def _size(value: Any) -> int:
-    return value.numel() if isinstance(value, torch.Tensor) else MOST_SAVED + 1
+    """Autograd's record of a write cannot be taken back."""
+    return (
+        value.numel()
+        if isinstance(value, torch.Tensor) and (value.is_leaf or not value.requires_grad)
+        else MOST_SAVED + 1
+    )
 
 
 def _shares_memory(inputs: Sequence[Any], written: Sequence[int]) -> bool:
@@ -34,8 +39,10 @@ class Replay:
     #: The graph as it stands. A backend takes it for granted that an input which is written overlaps no other.
     plain: Function
     modes: tuple[Any, ...]
+    kernels: dict[str, bool]
     written: list[int]
     draws_random_numbers: bool
+    irreversible: bool
     without_overrides: bool
 
     def outputs(self, inputs: tuple[Any, ...]) -> Sequence[Any] | None:
@@ -54,7 +61,9 @@ class Replay:
             return run(*inputs)  # type: ignore[no-any-return]
         except Exception:
             modes.restore(self.modes)
-            if self.written and saved is None:
+            for setter, enabled in self.kernels.items():
+                getattr(torch._C, setter)(enabled)
+            if self.irreversible or self.written and saved is None:
                 raise
         for position, before in zip(self.written, saved or (), strict=True):
             inputs[position].detach().copy_(before)

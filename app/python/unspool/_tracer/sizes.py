@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -45,7 +46,7 @@ def _takes_tensor(name: str, place: int | str) -> bool:
         str(argument.type)
         for overload in overloads_of(name)
         for position, argument in enumerate(overload._schema.arguments)
-        if place in (position, argument.name)
+        if place == argument.name or place == position and not argument.kwarg_only
     ]
     sized = any("int" in each.lower() for each in types) or bool(facts_of(name) & Fact.FACTORY)
     return not sized and any("Tensor" in each for each in types)
@@ -71,60 +72,26 @@ def _is_plainly_fixed(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     )
 
 
+def _is_fixed_index(index: Any) -> bool:
+    parts = (index.start, index.stop, index.step) if isinstance(index, slice) else index
+    return all(map(_is_fixed_index, parts)) if isinstance(parts, tuple | list) else not _shaped(index)
+
+
 def _array_sizes(function: Any, unknown: dict[int, int], args: tuple[Any, ...], result: Any) -> list[int]:
     """NumPy has no fake arrays. What works item by item, or only changes the wrapping, keeps fixed sizes fixed."""
     plain = (
         type(function).__name__ == "ufunc"
         or getattr(function, "__module__", None) == "_operator"
-        and (function.__name__ != "getitem" or not _shaped(args[1]) and not unknown)
+        and (function.__name__ != "getitem" or _is_fixed_index(args[1]))
         or getattr(function, "__name__", "") in _FIXED_IN_NUMPY
     )
-    return [0 if plain and not unknown else _ALL & (2**each.ndim - 1) for each in _shaped(result)]
+    return [0 if plain and not unknown else 2**each.ndim - 1 for each in _shaped(result)]
 
 
 _FIXED_IN_NUMPY = frozenset(
-    [
-        "numpy",
-        "__array__",
-        "from_numpy",
-        "tensor",
-        "as_tensor",
-        "Tensor",
-        "FloatTensor",
-        "LongTensor",
-        "getattr",
-        "array",
-        "asarray",
-        "astype",
-        "copy",
-        "sum",
-        "mean",
-        "max",
-        "min",
-        "std",
-        "var",
-        "prod",
-        "cumsum",
-        "clip",
-        "dot",
-        "transpose",
-        "stack",
-        "concatenate",
-        "flatten",
-        "ravel",
-        "zeros_like",
-        "ones_like",
-        "sort",
-        "argsort",
-        "argmax",
-        "argmin",
-        "expand_dims",
-        "round",
-        "outer",
-        "einsum",
-        "norm",
-        "flip",
-    ]
+    """numpy __array__ from_numpy tensor as_tensor Tensor FloatTensor LongTensor getattr array asarray astype copy
+    sum mean max min std var prod cumsum clip dot transpose stack concatenate flatten ravel zeros_like ones_like
+    sort argsort argmax argmin expand_dims round outer einsum norm flip""".split()
 )
 
 
@@ -177,6 +144,43 @@ def _fake_result(function: Callable[..., Any], args: Any, kwargs: Any, unknown: 
         return function(*fake(args), **fake(kwargs))
 
 
+def _squeezes_unknown(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], unknown: dict[int, int]) -> bool:
+    if not name.startswith("squeeze"):
+        return False
+    tensor, *dimensions = tree_leaves((args, kwargs))
+    squeezed = sum({1 << each % max(tensor.ndim, 1) for each in dimensions if type(each) is int}) or _ALL
+    return bool(unknown.get(id(tensor), 0) & squeezed)
+
+
+def _masks(
+    name: str, function: Any, args: Any, kwargs: Any, unknown: dict[int, int], result: Any
+) -> tuple[list[int], bool] | None:
+    shaped = _shaped(result)
+    everything = [2**each.ndim - 1 for each in shaped]
+    if name.startswith("traced:"):
+        return everything if unknown else [], False
+    # A function that the user put in the graph may have side effects, so it is never run twice.
+    if name.startswith(("uncertain:", "opaque:")):
+        return everything if unknown or name.startswith("uncertain:") else [], True
+    if any(map(_is_array, shaped + _shaped((args, kwargs)))):
+        return _array_sizes(function, unknown, args, result), True
+    if not unknown and _is_plainly_fixed(name, args, kwargs):
+        return [], False
+    if args and result is args[0] and name.endswith("_") and not facts_of(name) & Fact.OPAQUE:
+        return [unknown.get(id(result), 0)], False
+    if _squeezes_unknown(name, args, kwargs, unknown):
+        return None
+    fakes = None
+    if name not in _ALWAYS:
+        with contextlib.suppress(Exception):
+            fakes = _shaped(_fake_result(function, args, kwargs, unknown))
+    if fakes is not None and [each.ndim for each in fakes] == [each.ndim for each in shaped]:
+        return [mask_of(each) for each in fakes], bool(args) and result is args[0]
+    if name in _COUNTED and not (name == "split" and isinstance(args[-1], list | tuple)):
+        return None
+    return everything, True
+
+
 def unknown_sizes(
     name: str,
     function: Callable[..., Any],
@@ -184,34 +188,36 @@ def unknown_sizes(
     kwargs: dict[str, Any],
     operands: tuple[tuple[Any, int], ...],
     result: Any,
-) -> list[int] | None:
-    """A mask of dimensions for each tensor of the result. None if even their number or rank depends on data."""
-    unknown = {id(value): mask for value, mask in operands}
-    shaped = _shaped(result)
+) -> tuple[list[int], Callable[[Any, Any], bool] | None] | None:
+    """A mask of dimensions for each tensor of the result, and a test of later results where the masks are not sure.
+
+    None if even the number of tensors, or their rank, depends on data.
+    """
     with torch._C.DisableTorchFunction():
-        if name.startswith(("traced:", "uncertain:")):
-            return [2**each.ndim - 1 if unknown or name.startswith("uncertain:") else 0 for each in shaped]
-        if any(map(_is_array, shaped + _shaped((args, kwargs)))):
-            return _array_sizes(function, unknown, args, result)
-        if not unknown and _is_plainly_fixed(name, args, kwargs):
-            return []
-        if args and result is args[0] and name.endswith("_") and not facts_of(name) & Fact.OPAQUE:
-            return [unknown.get(id(result), 0)]
-        fakes = None
-        # A function that the user put in the graph may have side effects, so it is never run twice.
-        if name not in _ALWAYS and not name.startswith("opaque:"):
-            with contextlib.suppress(Exception):
-                fakes = _shaped(_fake_result(function, args, kwargs, unknown))
-        elif name.startswith("opaque:") and not unknown:
-            return []
-        unknown_rank = name.startswith("squeeze") and unknown.get(id(args[0]), 0) & _squeezed(args, kwargs)
-        if fakes is not None and not unknown_rank and [each.ndim for each in fakes] == [each.ndim for each in shaped]:
-            return [mask_of(each) for each in fakes]
-        if name in _COUNTED and not (name == "split" and isinstance(args[-1], list | tuple)):
+        found = _masks(name, function, args, kwargs, {id(value): mask for value, mask in operands}, result)
+        if found is None:
             return None
-        return [2**each.ndim - 1 for each in shaped]
+        masks, doubtful = found
+        expected = _outline(result, masks), bool(args) and result is args[0]
+    return masks, functools.partial(_is_as_traced, masks, expected) if doubtful else None
 
 
-def _squeezed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
-    dimensions = tree_leaves((args[1:], kwargs))
-    return sum({1 << each % max(args[0].ndim, 1) for each in dimensions}) if dimensions else _ALL
+def _outline(result: Any, masks: list[int]) -> list[Any]:
+    """All that the trace may have taken for granted about a result."""
+    return [
+        (each.dtype, [None if mask >> dimension & 1 else size for dimension, size in enumerate(each.shape)])
+        for each, mask in zip(_shaped(result), itertools.chain(masks, itertools.repeat(0)), strict=False)
+        if not getattr(each, "is_nested", False)
+    ]
+
+
+def _is_as_traced(masks: list[int], expected: Any, result: Any, first: Any) -> bool:
+    return bool((_outline(result, masks), result is first) == expected)
+
+
+def has_type(kind: type, result: Any, _first: Any) -> bool:
+    return type(result) is kind
+
+
+def type_test(result: Any) -> Callable[[Any, Any], bool]:
+    return functools.partial(has_type, type(result))

@@ -39,13 +39,15 @@ _ROWS = {
         _nnz""",
     Fact.DYNAMIC: """nonzero argwhere where masked_select unique unique_consecutive _unique _unique2 unique_dim
         bincount repeat_interleave one_hot tensor_split _pack_padded_sequence _pad_packed_sequence linalg_lstsq
-        histogramdd to_sparse coalesce _indices _values indices values index embedding_bag _nested_tensor_from_mask
+        histogramdd to_sparse to_sparse_csr
+        to_sparse_csc col_indices row_indices coalesce
+        _indices _values indices values index embedding_bag _nested_tensor_from_mask
         to_padded_tensor""",
     Fact.LITERAL | Fact.DETERMINISTIC: "tensor as_tensor scalar_tensor asarray",
     Fact.LITERAL | Fact.DETERMINISTIC | Fact.OPAQUE: "from_numpy numpy __array__",
     Fact.DETERMINISTIC: "float double half long int bool cpu to type_as",
     Fact.OPAQUE: """unsqueeze_ squeeze_ t_ transpose_ swapaxes_ swapdims_ resize_ resize_as_ as_strided_ requires_grad_
-        detach_ _make_subclass as_subclass retain_grad""",
+        detach_ as_subclass retain_grad""",
     Fact.FACTORY: """arange range linspace logspace zeros ones empty full rand randn randint randperm eye empty_strided
         tril_indices triu_indices hann_window hamming_window blackman_window bartlett_window kaiser_window fft_fftfreq
         fft_rfftfreq Tensor""",
