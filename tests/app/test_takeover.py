@@ -32,7 +32,7 @@ def test_torch_compile_is_taken_over_in_all_its_forms(tmp_path):
         def by_alias(x): return x + 2
         def by_import(x): return x + 3
         def disabled(x): return x + 4
-        def nested(x): return decorated(x) + 1
+        def nested(x): return decorated(x, 3) + 1
         class Box:
             @compiled
             def method(self, x): return x - 1

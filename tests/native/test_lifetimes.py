@@ -207,3 +207,12 @@ def test_threads_trace_and_hit_at_the_same_time():
     for thread in threads:
         thread.join()
     assert results == {gain: [200 * gain] * 3 for gain in range(4)}
+
+
+def test_an_object_that_is_its_own_call_raises_as_in_python():
+    class Endless:
+        pass
+
+    Endless.__call__ = Endless()
+    with pytest.raises(RecursionError):
+        unspool.trace(lambda: Endless()())

@@ -577,3 +577,45 @@ def test_architectures_are_whole_and_right(name, train):
     row = sweep(ARCHITECTURES[name], ["native"], train)["native"]
     assert (row["stops"], row["wrong"]) == ([], None)
     assert row["hits"] >= 1, row["recompiles"]
+
+
+@whole
+def test_vmap_is_inlined(x):
+    return torch.vmap(lambda row, other: row * other.sum())(x, x.cos())
+
+
+def test_a_while_loop_runs_as_often_as_each_call_needs():
+    def double_until_large(x):
+        return torch.while_loop(lambda value: value.sum() < 100, lambda value: (value * 2,), (x,))[0]
+
+    compiled = unspool.compile(double_until_large, fullgraph=True)
+    assert [compiled(torch.tensor([start])).item() for start in (1.0, 3.0, 200.0)] == [128, 192, 200]
+    assert compiled.hits == 2
+
+
+def test_an_associative_scan_is_unrolled():
+    from torch._higher_order_ops.associative_scan import associative_scan
+
+    compiled = unspool.compile(lambda x: associative_scan(torch.add, x, dim=1), fullgraph=True)
+    for x in (sample(), sample()):
+        torch.testing.assert_close(compiled(x), x.cumsum(1))
+    assert compiled.hits == 1
+
+
+def test_a_hook_on_a_tensor_is_added_on_every_call():
+    def scaled(x):
+        hidden = x.sin()
+        hidden.register_hook(lambda gradient: gradient * 3)
+        return hidden
+
+    compiled = unspool.compile(scaled, fullgraph=True)
+    for _ in range(2):
+        x = sample().requires_grad_()
+        compiled(x).sum().backward()
+        torch.testing.assert_close(x.grad, x.cos() * 3)
+    assert compiled.hits == 1
+
+
+def test_moving_a_module_to_where_it_is_changes_nothing():
+    model = small_model().eval()
+    assert_whole(lambda x: model.to(x.device).float()(x))

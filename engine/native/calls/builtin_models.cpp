@@ -113,10 +113,12 @@ Object truth(Trace& trace, Handle, Arguments arguments) {
     return takes(arguments, 1, 1) ? boolean(truthOf(trace, arguments[0])) : Object();
 }
 
-Object iterate(Trace& trace, Handle callable, Arguments arguments) {
-    if (takes(arguments, 2, 2))
-        return callWith(trace, fromModule<"unspool._tracer.stand_ins", "until">(), arguments[0], arguments[1]);
-    return takes(arguments, 1, 1) ? iteratorOf(trace, arguments[0]) : invoke(callable, arguments);
+Object iterate(Trace& trace, Handle, Arguments arguments) {
+    if (takes(arguments, 1, 1)) return iteratorOf(trace, arguments[0]);
+    if (!takes(arguments, 2, 2) || PyCallable_Check(arguments[0].ptr()) == 0) return {};
+    inspect(trace, arguments[1], Reach::deep);
+    const auto seen = callWith(trace, fromModule<"unspool._tracer.stand_ins", "with_compared_result">(), arguments[0]);
+    return checked(PyCallIter_New(seen.ptr(), arguments[1].ptr()));
 }
 
 Object getAttribute(Trace& trace, Handle, Arguments arguments) {

@@ -237,6 +237,8 @@ Object probeCall(Trace& trace, Handle callable, Arguments arguments, bool caches
 Object call(Trace& trace, Handle callable, Arguments arguments) {
     PyObject* raw = callable.ptr();
     if (PyFunction_Check(raw)) return callFunction(trace, callable, arguments);
+    // An object can be its own __call__, and such a chain has no frame for Python's limit to count.
+    if (!PyMethod_Check(raw) && stackRunsLow()) fail(PyExc_RecursionError, "maximum recursion depth exceeded");
     if (PyMethod_Check(raw))
         return call(trace, PyMethod_GET_FUNCTION(raw), Gathered(PyMethod_GET_SELF(raw), arguments).arguments());
     if (PyCallable_Check(raw) == 0) return invoke(callable, arguments);

@@ -1,104 +1,11 @@
 #include "engine/native/calls/operation.h"
 
+#include "engine/native/calls/results.h"
 #include "engine/native/interpreter/obstacles.h"
 #include "engine/native/values/contents.h"
 
 namespace unspool::native {
 namespace {
-
-constexpr std::size_t most_numbers = 4096;
-
-bool isSequence(Handle value) {
-    return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
-}
-
-bool isFakeNumber(Handle value) {
-    const auto type = python::typeName(value);
-    return type == "SymInt" || type == "SymFloat" || type == "SymBool";
-}
-
-/// Gives each part of a result a node, and says which object that node stands for.
-class Results {
-public:
-    Results(Trace& trace, int facts, bool constant) : trace_(trace), facts_(facts), constant_(constant) {}
-
-    /// One mask for each tensor, in order. Empty if no size depends on data.
-    std::vector<std::uint64_t> masks;
-    /// See `Node::test`.
-    Object test;
-
-    /// Whether the graph can give this back on later calls.
-    bool canHold(Handle result, bool nested = false) const {
-        const auto family = familyOf(result);
-        if (isGraphValue(family) || isFakeNumber(result) || (result.is_none() && nested)) return true;
-        if (isSequence(result)) {
-            return (items(result).size() <= most_numbers || isGraphValue(familyOf(items(result)[0]))) &&
-                   !isPythonClass(typeOf(result)) &&
-                   std::ranges::all_of(items(result), [&](PyObject* each) { return canHold(each, true); });
-        }
-        const bool numbers = (facts_ & (fact::reads | fact::sized)) != 0;
-        if (PyBool_Check(result.ptr())) return numbers && !nested;
-        if (PyLong_CheckExact(result.ptr()) || PyFloat_CheckExact(result.ptr())) return numbers;
-        if (family == Family::atom)
-            return result.is_none() ? (facts_ & fact::effect) != 0
-                                    : numbers && python::inherits(result, "numpy.number");
-        return (facts_ & fact::objects) != 0 && (family == Family::foreign || python::inherits(result, "ScriptObject"));
-    }
-
-    Object bind(Object result, NodeIndex node) {
-        if (result.is_none()) return result;
-        if (isSequence(result)) return bindParts(std::move(result), node);
-        if (PyBool_Check(result.ptr())) return trace_.truth = node, result;
-        Binding binding{node};
-        const auto family = familyOf(result);
-        if (isGraphValue(family)) {
-            binding.unknown_sizes = trace_.options.dry_run ? unknownSizesOfFake(trace_, result)
-                                    : next_ < masks.size() ? masks[next_++]
-                                                           : 0;
-            binding.scalar = isScalarTensor(result);
-            binding.epoch = constant_ ? trace_.graphs.epoch : 0;
-            trace_.graphs.depends_on_data |= binding.unknown_sizes != 0;
-            if (isPythonClass(typeOf(result))) trace_.outside.pin(asObject(typeOf(result)));
-        } else {
-            if (PyLong_CheckExact(result.ptr()) || PyFloat_CheckExact(result.ptr())) result = distinctNumber(result);
-            binding.symbol = family == Family::atom || isFakeNumber(result);
-            binding.kept = result;
-            (binding.symbol ? trace_.graphs.depends_on_data : trace_.graphs.opaque) = true;
-        }
-        const bool is_new = trace_.graphs.find(result) == nullptr;
-        trace_.graphs.bind(result, std::move(binding));
-        if (trace_.scribe) trace_.scribe->computed(result, is_new);
-        return result;
-    }
-
-private:
-    Object bindParts(Object result, NodeIndex node) {
-        std::vector<Object> parts;
-        bool replaced = false;
-        for (PyObject* each : items(result)) {
-            Node part{NodeOp::call_function,
-                      hold(fromModule<"operator", "getitem">()),
-                      pack(referTo(node), number(static_cast<std::int64_t>(parts.size()))),
-                      {},
-                      "getitem"};
-            parts.push_back(
-                each == Py_None ? none() : bind(hold(each), trace_.addNode(std::move(part), each, holdsNumbers(each))));
-            replaced |= parts.back().ptr() != each;
-        }
-        return replaced ? invokeWith(asObject(typeOf(result)), tupleOf(parts)) : std::move(result);
-    }
-
-    Trace& trace_;
-    int facts_;
-    bool constant_;
-    std::size_t next_ = 0;
-
-public:
-    static bool holdsNumbers(Handle result) {
-        if (isSequence(result)) return !items(result).empty() && holdsNumbers(items(result)[0]);
-        return !result.is_none() && (familyOf(result) == Family::atom || isFakeNumber(result));
-    }
-};
 
 /// Whether a tensor in an index could be a mask, or the bound of a slice.
 bool indexesByData(Handle index) {
@@ -125,7 +32,7 @@ bool findUnknownSizes(Trace& trace, const Operation& operation, const Operands& 
     if ((facts & fact::pointwise) != 0 && sizes_known) return true;
     if ((facts & fact::indexes) != 0) suspect = !operands.unknown.empty() || indexesByData(arguments[1]);
     if (view(operation.name).ends_with("tolist") && !sizes_known) return false;
-    if (Results::holdsNumbers(result)) return true;
+    if (holdsNumbers(result)) return true;
     if (!suspect || operands.constant || trace.options.dry_run || result.is_none()) return true;
     const auto found =
         untraced(fromModule<"unspool._tracer.sizes", "unknown_sizes">(), operation.name, operation.callable,
@@ -141,7 +48,7 @@ std::optional<Obstacle> refusedByDynamo(Trace& trace, const Operation& operation
                                         Handle result, const Results& results) {
     const auto first = operation.arguments[0];
     if (!operands.unknown.empty() || (operation.facts & fact::objects) != 0 || operands.has_array) return std::nullopt;
-    if (trace.options.breaks_at_numbers && first && familyOf(first) == Family::tensor && Results::holdsNumbers(result))
+    if (trace.options.breaks_at_numbers && first && familyOf(first) == Family::tensor && holdsNumbers(result))
         return obstacles::numberUnderDynamo(view(operation.name));
     const bool unknown = trace.options.dry_run
                              ? familyOf(result) == Family::tensor && unknownSizesOfFake(trace, result) != 0
@@ -223,13 +130,12 @@ Object operate(Trace& trace, const Operation& operation, Object& unusable) {
                           (facts & (operands.has_value ? fact::deterministic : fact::literal)) != 0 &&
                           !trace.options.dry_run;
     if (operands.has_constant && !constant) ++trace.graphs.epoch;
-    if (constant && (Results::holdsNumbers(result) || PyBool_Check(result.ptr()))) return result;
+    if (constant && (holdsNumbers(result) || PyBool_Check(result.ptr()))) return result;
     if ((facts & fact::metadata) != 0 && operands.unknown.empty() && !isGraphValue(familyOf(result))) return result;
     Results results(trace, facts, constant);
     const bool keeps_result = (facts & fact::state) == 0 || familyOf(result) == Family::foreign;
     if (keeps_result && !results.canHold(result)) {
-        const bool data =
-            Results::holdsNumbers(result) && !arguments.all.empty() && isGraphValue(familyOf(arguments.all[0]));
+        const bool data = holdsNumbers(result) && !arguments.all.empty() && isGraphValue(familyOf(arguments.all[0]));
         return trace.stop(data ? obstacles::dataRead(arguments.all[0])
                                : obstacles::refusedOperation(view(operation.name))),
                result;
@@ -255,8 +161,7 @@ Object operate(Trace& trace, const Operation& operation, Object& unusable) {
             checked(PyDict_SetItem(node.keywords.ptr(), items(arguments.names)[index],
                                    encoded[arguments.count() + index].ptr()));
     }
-    const auto made =
-        trace.addNode(std::move(node), keeps_result ? Handle(result) : Handle(), Results::holdsNumbers(result));
+    const auto made = trace.addNode(std::move(node), keeps_result ? Handle(result) : Handle(), holdsNumbers(result));
     return keeps_result ? results.bind(std::move(result), made) : result;
 }
 

@@ -1,5 +1,7 @@
 #include "engine/native/cpython/api.h"
 
+#include <pthread.h>
+
 namespace unspool::native {
 
 Handle Arguments::named(std::string_view name) const {
@@ -36,6 +38,20 @@ Gathered::Gathered(Handle tuple, Handle dict) : all_(hold(tuple)) {
     }
     all_ = tupleOf(all);
     names_ = tupleOf(names);
+}
+
+bool stackRunsLow() {
+    static constexpr std::uintptr_t reserve = 192 << 10;
+    thread_local const std::uintptr_t lowest = [] {
+        pthread_attr_t attributes;
+        void* start = nullptr;
+        std::size_t size = 0;
+        if (pthread_getattr_np(pthread_self(), &attributes) != 0) return std::uintptr_t{0};
+        pthread_attr_getstack(&attributes, &start, &size);
+        pthread_attr_destroy(&attributes);
+        return reinterpret_cast<std::uintptr_t>(start) + std::min(reserve, size / 4);
+    }();
+    return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < lowest;
 }
 
 Mode& mode() {

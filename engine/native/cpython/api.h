@@ -135,6 +135,9 @@ inline Object member(Handle object, Handle name) {
     return checked(PyObject_GetAttr(object.ptr(), name.ptr()));
 }
 
+/// Whether this thread is near the end of its C stack.
+bool stackRunsLow();
+
 /// What becomes of a Python frame that starts on this thread.
 enum class Mode : std::uint8_t {
     off,       // CPython runs it

@@ -1,7 +1,5 @@
 #include "engine/native/interpreter/frames.h"
 
-#include <pthread.h>
-
 #include "engine/native/interpreter/machine.h"
 #include "engine/native/interpreter/obstacles.h"
 #include "engine/native/interpreter/reach.h"
@@ -16,20 +14,6 @@ struct Admission {
     VerdictId verdict{};
     int blame = 0;
 };
-
-bool stackRunsLow() {
-    static constexpr std::uintptr_t reserve = 192 << 10;
-    thread_local const std::uintptr_t lowest = [] {
-        pthread_attr_t attributes;
-        void* start = nullptr;
-        std::size_t size = 0;
-        if (pthread_getattr_np(pthread_self(), &attributes) != 0) return std::uintptr_t{0};
-        pthread_attr_getstack(&attributes, &start, &size);
-        pthread_attr_destroy(&attributes);
-        return reinterpret_cast<std::uintptr_t>(start) + std::min(reserve, size / 4);
-    }();
-    return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < lowest;
-}
 
 bool holdsTensor(Handle value, int depth) {
     const auto family = familyOf(value);

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from unspool._tracer import higher_order, kernels, models, stand_ins
+from unspool._tracer import higher_order, kernels, marks, models, stand_ins
 from unspool._tracer.named import NAMED, Answer, modelled, plainly
 
 _INLINED: Answer = ("inlined", None, "traced")
@@ -57,17 +57,17 @@ def _marked(callee: Any) -> Answer | None:
     if id(callee) in stand_ins.USERS:
         return "stand_in", stand_ins.USERS[id(callee)][1], "polyfill"
     if isinstance(callee, types.FunctionType) and vars(callee).get("_dynamo_marked_constant"):
-        return modelled(models.constant_result, "constant_result")
+        return modelled(marks.constant_result, "constant_result")
     if "torch._dynamo.config" not in sys.modules:
         return None
     if _is_listed("_nonstrict_trace_callable_ids", callee):
-        return modelled(models.nonstrict, "nonstrict_trace")
+        return modelled(marks.nonstrict, "nonstrict_trace")
     if _is_listed("_allowed_callable_ids", callee) and not _module_of(callee).startswith(("torch.", "einops")):
-        return modelled(models.in_graph, "allow_in_graph")
-    reordered, ignored = models.logging_functions()
+        return modelled(marks.in_graph, "allow_in_graph")
+    reordered, ignored = marks.logging_functions()
     if reordered and _is_in(callee, reordered):
-        return modelled(models.reordered, "reordered")
-    return modelled(models.dropped, "reordered") if ignored and _is_in(callee, ignored) else None
+        return modelled(marks.reordered, "reordered")
+    return modelled(marks.dropped, "reordered") if ignored and _is_in(callee, ignored) else None
 
 
 def _substitute(callee: Any) -> Answer | None:

@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from torch.utils import checkpoint as checkpoints
 
 from unspool._native import tracer
-from unspool._tracer.models import capture, invoke, outline
+from unspool._tracer.nodes import capture, invoke, outline
 
 Function = Callable[..., Any]
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from unspool._native import tracer
-from unspool._tracer.models import capture, name_of
+from unspool._tracer.nodes import capture, name_of
 
 Function = Callable[..., Any]
 

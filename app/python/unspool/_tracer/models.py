@@ -1,4 +1,7 @@
-"""Models: each runs untraced in place of the function that it is given first, and tells the trace what to capture."""
+"""Models of Python's and PyTorch's functions.
+
+A model runs untraced in place of the function that it is given first, and tells the trace what to capture.
+"""
 
 from __future__ import annotations
 
@@ -9,70 +12,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from unspool._native import tracer
 from unspool._tracer import stand_ins
+from unspool._tracer.nodes import capture, invoke, name_of, run_after_break
 
 Function = Callable[..., Any]
-
-
-def run_after_break(function: Function, args: Any, kwargs: Any, what: str, why: str, hint: str) -> Any:
-    tracer.stop("unsupported", what, why, [hint])
-    return tracer.compute(function, args, kwargs)
-
-
-def name_of(function: Any) -> str:
-    return str(getattr(function, "__name__", type(function).__name__))
-
-
-def invoke(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """The target of a node whose function has no name that generated code could use."""
-    return function(*args, **kwargs)
-
-
-def capture(kind: str, target: Function, args: Any, kwargs: Any, name: str = "", result: tuple[Any, ...] = ()) -> Any:
-    """One node, or else a break. `result` holds its result, if it has run already."""
-    name = name or name_of(target)
-    if made := tracer.node(f"{kind}:{name}", target, tuple(args), kwargs, result):
-        return made[0]
-    what = f"{name} is given an argument that a graph cannot hold"
-    why = "A node's arguments are tensors, constants, plain containers of them, and objects from outside the call."
-    tracer.stop("unsupported", what, why, ["Pass the object's tensors one by one."])
-    return result[0] if result else tracer.compute(target, tuple(args), kwargs)
-
-
-def compiling(_function: Function) -> bool:
-    return True
-
-
-def graph_break(_function: Function, msg: str = "") -> None:
-    tracer.stop(
-        "explicit_break",
-        "Call of graph_break",
-        f"The program asks for a break here. {msg}".strip(),
-        ["Remove the call."],
-    )
-
-
-def skip_frame(_function: Function, msg: str = "") -> None:
-    why = f"The program asks for this frame to run as plain Python. {msg}".strip()
-    tracer.stop("skip_frame", "Call of skip_frame", why, ["Remove the call."])
-    tracer.skip_frame()
-
-
-def mark(decorator: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """A decorator of Dynamo's, applied inside the trace."""
-    return decorator(*args, **kwargs)
-
-
-def compile(_function: Function, model: Any = None, **_options: Any) -> Any:
-    """What is compiled inside a trace is inlined into it."""
-    return _unchanged if model is None else model
-
-
-def _unchanged(model: Any) -> Any:
-    return model
 
 
 def check(function: Function, condition: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -175,33 +120,6 @@ def handle_method(method: Function, /, *args: Any, **kwargs: Any) -> Any:
     return method(*args, **kwargs)
 
 
-def constant_result(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    result = function(*args, **kwargs)
-    tracer.pin(result)
-    return result
-
-
-def _nameable(function: Function) -> bool:
-    return hasattr(function, "__code__") and name_of(function).isidentifier()
-
-
-def outline(args: Any, kwargs: Any) -> list[tuple[int, ...]]:
-    """Changes if a call changes one of the lists or dicts that it is given, of which a node has only copies."""
-    containers = [each for each in (*args, *kwargs.values()) if type(each) in (list, dict)]
-    return [tuple(map(id, each.values() if isinstance(each, dict) else each)) for each in containers]
-
-
-def in_graph(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    before, name = outline(args, kwargs), name_of(function)
-    if _nameable(function):
-        result = capture("opaque", function, args, kwargs)
-    else:
-        result = capture("opaque", invoke, (function, *args), kwargs, name)
-    if outline(args, kwargs) != before:
-        tracer.stop("unsupported", f"{name} changes its arguments", "A node is given copies of lists and dicts.", [])
-    return result
-
-
 def with_class(cls: type, /, *args: Any, **kwargs: Any) -> Any:
     return torch.Tensor._make_subclass(cls, *args, **kwargs)  # type: ignore[type-var]
 
@@ -215,45 +133,6 @@ def optimiser_method(method: Function, /, *args: Any, **kwargs: Any) -> Any:
     if not tracer.is_dry_run():
         return tracer.inline(method, args, kwargs)
     tracer.stop("rule", "Call of an optimiser", "Its step is not traced, and a dry run leaves it out.", [])
-    return None
-
-
-class _Flat:
-    """A function of any pytrees, as one of their leaves."""
-
-    def __init__(self, function: Function, inputs: pytree.TreeSpec) -> None:
-        self.function, self.inputs = function, inputs
-        self.outputs: pytree.TreeSpec | None = None
-
-    def __call__(self, *leaves: Any) -> Any:
-        args, kwargs = pytree.tree_unflatten(leaves, self.inputs)
-        flat, self.outputs = pytree.tree_flatten(self.function(*args, **kwargs))
-        return flat[0] if self.outputs.is_leaf() else flat
-
-
-def nonstrict(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    leaves, inputs = tracer.call(pytree.tree_flatten, ((args, kwargs),), {})
-    flat = _Flat(function, inputs)
-    tracer.pin(flat)
-    results = capture("opaque", invoke, (flat, *leaves), {}, name_of(function))
-    if flat.outputs is None or flat.outputs.is_leaf():
-        return results
-    tracer.pin(flat.outputs)
-    return tracer.call(pytree.tree_unflatten, (results, flat.outputs), {})
-
-
-def logging_functions() -> tuple[Any, Any]:
-    """Those that Dynamo's config says to run after the graph, and those that it says to leave out."""
-    config = sys.modules["torch._dynamo.config"]
-    name = "ignore_logging_functions" if "ignore_logging_functions" in vars(config).get("_config", ()) else None
-    return config.reorderable_logging_functions, getattr(config, name) if name else ()
-
-
-def reordered(function: Function, /, *args: Any, **kwargs: Any) -> None:
-    tracer.defer((function, args, kwargs))
-
-
-def dropped(_function: Function, /, *_args: Any, **_kwargs: Any) -> None:
     return None
 
 
@@ -274,9 +153,11 @@ def context_variable(method: Function, variable: Any, /, *args: Any) -> Any:
 
 
 def made_once(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """A class factory such as `namedtuple`: given the same arguments, the first class serves every call."""
+    """`namedtuple`: given the same arguments, the first class serves every call."""
     tracer.read((args, kwargs))
-    return constant_result(function, *args, **kwargs)
+    made = function(*args, **{"module": sys._getframe(1).f_globals.get("__name__"), **kwargs})
+    tracer.pin(made)
+    return made
 
 
 def draw(method: Function, generator: Any, /, *args: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unspool._tracer import higher_order, kernels, models, scans, stand_ins
+from unspool._tracer import higher_order, kernels, marks, models, scans, stand_ins
 
 #: A handling, what it needs, and the cause of its verdict.
 Answer = tuple[str, Any, str]
@@ -91,17 +91,17 @@ NAMED = _rows(
         },
     ),
     (
-        modelled(models.compiling),
+        modelled(marks.compiling),
         {
             "torch.compiler": "is_compiling is_dynamo_compiling",
             "torch._dynamo.external_utils": "is_compiling",
             "torch._utils": "is_compiling",
         },
     ),
-    (modelled(models.graph_break, "traced"), {"torch._dynamo.decorators": "graph_break step_unsupported"}),
-    (modelled(models.skip_frame, "traced"), {"torch._dynamo.decorators": "skip_frame"}),
+    (modelled(marks.graph_break, "traced"), {"torch._dynamo.decorators": "graph_break step_unsupported"}),
+    (modelled(marks.skip_frame, "traced"), {"torch._dynamo.decorators": "skip_frame"}),
     (
-        modelled(models.mark, "modelled"),
+        modelled(marks.mark, "modelled"),
         {"torch._dynamo.decorators": "disable dont_skip_tracing", "torch.compiler": "disable"},
     ),
     (modelled(models.context_variable), {"_contextvars": "ContextVar.get ContextVar.set ContextVar.reset"}),
@@ -116,7 +116,7 @@ NAMED = _rows(
         ("stand_in", stand_ins.call_compiled_module, "modelled"),
         {"torch._dynamo.eval_frame": "OptimizedModule.__call__"},
     ),
-    (modelled(models.compile), {"torch": "compile"}),
+    (modelled(marks.compile), {"torch": "compile"}),
     (modelled(models.check), {"torch": "_check _assert _check_value _check_index _check_type _check_is_size"}),
     (modelled(models.check_with), {"torch": "_check_with"}),
     (modelled(models.deep_copy, "traced"), {"copy": "deepcopy"}),

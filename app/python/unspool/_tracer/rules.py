@@ -148,7 +148,7 @@ class Rules:
                 skipped, reason = _ask_pytorch(function, inlined)
                 setting = lists.REFUSED_BY_DYNAMO.get(f"{module}:{code.co_qualname}")
                 if setting is not None and not getattr(sys.modules["torch._dynamo.config"], setting, False):
-                    return True, "rule", blame, (("refused by Dynamo", "skip", "matched", code.co_qualname, False),)
+                    return True, "rule", blame, (("Dynamo's own refusals", "skip", "matched", code.co_qualname, False),)
                 if not (skipped and inlined and _covering(self._modelled, module)):
                     return skipped, "rule" if skipped else "traced", blame, reason
                 if self._walk(self._own_rows(module, code), inlined, rows) and rows[-1][1] == "skip":

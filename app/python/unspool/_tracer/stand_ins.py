@@ -12,7 +12,7 @@ import math
 import operator
 import string
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from unspool._native import Error
@@ -189,10 +189,9 @@ def from_iterable(iterables: Any, /) -> Any:
     return itertools.chain.from_iterable(map(iter, iterables))
 
 
-def until(function: Function, sentinel: Any) -> Iterator[Any]:
-    """`iter(function, sentinel)`."""
-    while (value := function()) is not sentinel and not value == sentinel:  # noqa: SIM201
-        yield value
+def with_compared_result(function: Function) -> Function:
+    """For `iter(function, sentinel)`."""
+    return lambda: _compared(function())
 
 
 def convert_module(module: Any, fn: Function, recurse: bool = True) -> Any:
