@@ -182,6 +182,7 @@ void bindCapture(py::module_& module) {
     module.def("defer", [](Handle call) { active().deferred.push_back(hold(call)); });
     module.def("depends_on_data", [] { return active().graphs.depends_on_data; });
     module.def("keep_as_it_stands", [] { active().graphs.opaque = true; });
+    module.def("cannot_be_undone", [] { active().graphs.irreversible = true; });
     module.def("set_variables", [] { return active().set_variables; });
     module.def("result_is_dropped",
                [] { return !active().frames.empty() && (&active().frames.back()->instruction() + 1)->op == Op::pop; });

@@ -44,7 +44,8 @@ Graphs::Graphs(capture::Ledger& ledger, Sources& sources, AttemptId attempt, Han
     const Handle graph = root_graph_;
     if (!graph) return;
     root_ = ledger_.next<GraphId>();
-    ledger_.append(graphs_.add(graph, {root_, attempt_, false, 0, {}, capture::gradEnabled(), capture::autocastState()}));
+    ledger_.append(
+        graphs_.add(graph, {root_, attempt_, false, 0, {}, capture::gradEnabled(), capture::autocastState()}));
     const auto inputs = nodesOf(graph);  // an export makes its inputs before its first step
     for (PyObject* each : items(inputs)) node(each);
 }

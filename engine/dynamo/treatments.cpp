@@ -41,7 +41,8 @@ Cause treatmentOf(Handle tracker, FunctionKind kind, Handle callable) {
         if (peek(imported("torch._dynamo.decorators"), "patch_dynamo_config"_py).is(callable))
             return Cause::config_patch;
     }
-    return kind == FunctionKind::torch && capture::RuleTrails::allowedInGraph(callable) ? Cause::allow_in_graph : Cause::unknown;
+    return kind == FunctionKind::torch && capture::RuleTrails::allowedInGraph(callable) ? Cause::allow_in_graph
+                                                                                        : Cause::unknown;
 }
 
 Object treatedFunction(Cause treatment, Object callable) {

@@ -196,6 +196,9 @@ def add_hook(tensor: Any, hook: Function) -> None:
 
 def register_hook(method: Function, tensor: torch.Tensor, hook: Function) -> Any:
     if tracer.result_is_dropped() and _is_lasting(hook):
-        return capture("kernel", add_hook, (tensor, tracer.constant(hook)), {}, "register_hook")
+        if tracer.is_outside(tensor):
+            tracer.cannot_be_undone()
+        done = tracer.compute(add_hook, (tensor, hook), {})
+        return capture("kernel", add_hook, (tensor, tracer.constant(hook)), {}, "register_hook", (done,))
     why = "Its handle is kept, or the hook is a closure that this call made."
     return run_after_break(method, (tensor, hook), {}, "A hook on a tensor", why, "Use a method, or a plain function.")
