@@ -13,7 +13,7 @@
 namespace unspool {
 namespace {
 
-using python::operator""_py;
+using python::operator""_py;  // NOLINT(misc-unused-using-decls): it does not see literals
 
 struct OpenRecorders {
     std::mutex mutex;

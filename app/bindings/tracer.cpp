@@ -107,7 +107,7 @@ void bindTracing(py::module_& module) {
                                [](const Traced& self) { return self.graphs.opaque || self.graphs.depends_on_data; })
         .def_property_readonly("irreversible", [](const Traced& self) { return self.graphs.irreversible; })
         .def_property_readonly("graphs", [](const Traced& self) { return self.graphs.finished(); })
-        .def("module", [](Traced& self, GraphIndex graph) { return self.graphs.moduleOf(graph); })
+        .def("module", [](Traced& self, GraphIndex graph, bool tested) { return self.graphs.moduleOf(graph, tested); })
         .def("take_examples",
              [](Traced& self, GraphIndex graph) { return std::exchange(self.graphs[graph].examples, {}); })
         .def("breaks", [](const Traced& self) {

@@ -616,6 +616,16 @@ def test_a_hook_on_a_tensor_is_added_on_every_call():
     assert compiled.hits == 1
 
 
+@pytest.mark.filterwarnings("error:unspool")
+@pytest.mark.parametrize("backend", ["aot_eager", lambda graph, inputs: graph])
+def test_a_backend_takes_a_function_that_is_allowed_in_the_graph(backend):
+    @torch.compiler.allow_in_graph
+    def scaled(x):
+        return x * x.sum()
+
+    assert_whole(lambda x: scaled(x).sin(), backend=backend)
+
+
 def test_moving_a_module_to_where_it_is_changes_nothing():
     model = small_model().eval()
     assert_whole(lambda x: model.to(x.device).float()(x))

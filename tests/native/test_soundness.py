@@ -331,7 +331,8 @@ def test_the_choice_of_attention_kernels_is_put_back_when_a_hit_fails(wrap):
 def test_an_assertion_on_a_tensor_survives_a_backend(wrap):
     @wrap
     def checked(x):
-        assert (x > 0).all(), "not positive"
+        positive = (x > 0).all()  # pytest would put a method's address into the message
+        assert positive, "not positive"
         return x + 1
 
     yield outcome(checked, torch.ones(2))

@@ -131,12 +131,68 @@ def test_an_input_is_reshaped_in_place(x):
     return x.shape, x * x.ndim
 
 
-@correct
+@whole
 def test_data_is_replaced(x):
     y = x + 1
     y.data = torch.ones(5)
     x.data.mul_(2)
     return y * len(y), y.shape
+
+
+@story(hits=2, fullgraph=True)
+def test_a_parameters_data_is_replaced_on_every_call(compile):
+    weight, mask = torch.nn.Parameter(sample()), sample()
+
+    @compile
+    def masked(x):
+        before = weight.detach()
+        weight.data *= mask
+        weight.data = weight.data.clamp(-1, 1)
+        return x * weight, before
+
+    for _ in range(3):
+        yield masked(sample()), weight
+
+
+@story()
+def test_replaced_data_brings_its_own_sizes_and_values(compile):
+    held = torch.zeros(2)
+
+    @compile
+    def grow(x):
+        held.data = torch.cat([held, x[0]])
+        chosen, constant = x + 1, torch.tensor(1.0)
+        chosen.data, constant.data = x[x > 0], x.sum()
+        return held * len(held), chosen * len(chosen), constant.item()
+
+    for _ in range(3):
+        yield grow(sample())
+
+
+def by_aliasing(query, key):
+    return query + 1 if query.data_ptr() == key.data_ptr() else query - key
+
+
+@whole
+def test_a_branch_on_whether_tensors_share_an_address(x):
+    return by_aliasing(x, x), by_aliasing(x, x.view(2, 3)), by_aliasing(x, x * 2)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager", lambda graph, inputs: graph])
+def test_sharing_an_address_is_tested_on_every_call(backend):
+    compiled, x = unspool.compile(by_aliasing, backend=backend, fullgraph=True), sample()
+    for key in (x.detach(), sample(), x.detach()):
+        torch.testing.assert_close(compiled(x, key), by_aliasing(x, key))
+    assert compiled.hits == 1
+
+
+def test_a_given_backends_graph_notices_a_number_of_another_type():
+    def clipped(x):
+        number = max(x.item(), 1)
+        return x + 1 if isinstance(number, int) else x - 1
+
+    compiled = unspool.compile(clipped, backend=lambda graph, inputs: graph)
+    assert [compiled(torch.tensor(value)).item() for value in (0.5, 4.0)] == [1.5, 3.0]
 
 
 @correct

@@ -27,11 +27,14 @@ bool findUnknownSizes(Trace& trace, const Operation& operation, const Operands& 
     bool suspect =
         (facts & fact::dynamic) != 0 || !operands.unknown.empty() || operands.has_scalar || operands.has_array;
     // The greater of an int and a float is one or the other.
-    if ((operands.has_symbol || (facts & fact::objects) != 0) && familyOf(result) == Family::atom && !result.is_none())
+    const auto name = view(operation.name);
+    const bool keeps_type = (facts & fact::pointwise) != 0 && name != "max" && name != "min";
+    if (((operands.has_symbol && !keeps_type) || (facts & fact::objects) != 0) && familyOf(result) == Family::atom &&
+        !result.is_none())
         results.test = untraced(fromModule<"unspool._tracer.sizes", "type_test">(), result);
     if ((facts & fact::pointwise) != 0 && sizes_known) return true;
     if ((facts & fact::indexes) != 0) suspect = !operands.unknown.empty() || indexesByData(arguments[1]);
-    if (view(operation.name).ends_with("tolist") && !sizes_known) return false;
+    if (name.ends_with("tolist") && !sizes_known) return false;
     if (holdsNumbers(result)) return true;
     if (!suspect || operands.constant || trace.options.dry_run || result.is_none()) return true;
     const auto found =

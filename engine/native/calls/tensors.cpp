@@ -73,12 +73,42 @@ bool isKnownConstant(Trace& trace, Handle value) {
     return binding != nullptr && binding->epoch == trace.graphs.epoch;
 }
 
+/// The node of the tensor whose `data_ptr()` this number is, if it is one.
+NodeIndex addressed(Trace& trace, Handle value) {
+    if (!trace.graphs.isSymbol(value)) return no_node;
+    const auto& node = trace.graphs.node(trace.graphs.find(value)->node);
+    return node.op == NodeOp::call_method && view(node.target) == "data_ptr" ? referent(items(node.arguments)[0])
+                                                                             : no_node;
+}
+
+/// Whether two tensors start at one address follows from how they were made, not from their data. So the trace may
+/// branch on it, and the graph tests it again.
+void settleAliasing(Trace& trace, Arguments operands, Handle answer) {
+    const auto left = addressed(trace, operands[0]);
+    const auto right = addressed(trace, operands[1]);
+    if (trace.truth == no_node || left == no_node || right == no_node) return;
+    if (trace.options.forecast && left != right) return;  // Dynamo knows it of one tensor alone
+    trace.graphs.node(std::exchange(trace.truth, no_node)).test =
+        untraced(fromModule<"unspool._tracer.sizes", "identity_test">(), answer);
+}
+
+/// `tensor.data = value` as a node. False if what the trace knows of the tensor would no longer hold.
+bool replaceData(Trace& trace, Handle tensor, Handle value) {
+    if (!value || familyOf(value) != Family::tensor || isOverridden(tensor) || isOverridden(value)) return false;
+    const auto read = [&](Handle each) { return bindingOf(trace, each).unknown_sizes != 0; };
+    if (read(tensor) || read(value) || isScalarTensor(tensor) != isScalarTensor(value)) return false;
+    trace.graphs.irreversible |= trace.outside.find(tensor) != nullptr;
+    const std::array all{tensor.ptr(), ("data"_py).ptr(), value.ptr()};
+    const auto name = "kernel:setattr"_py;
+    return operateOrStop(trace, {name, factsOf(name), fromModule<"builtins", "setattr">(), {all}}), true;
+}
+
 }  // namespace
 
 Object callOperation(Trace& trace, Handle callable, Handle name, Arguments arguments) {
     const auto facts = factsOf(name);
     const auto method = python::text(name).substr(view(name).find_last_of(".:") + 1);
-    if ((facts & fact::refused) != 0) {
+    if ((facts & fact::refused) != 0 || (trace.options.dry_run && method == "data_ptr")) {
         trace.stop(obstacles::refusedOperation(method));
         return compute(trace, callable, arguments);
     }
@@ -126,7 +156,10 @@ Object tensorOperator(Trace& trace, Handle name, Arguments operands) {
             callable = hold(fromModule<"builtins", "pow">());
     }
     Object unusable;
-    if (auto result = operate(trace, {name, facts, callable, operands}, unusable)) return result;
+    if (auto result = operate(trace, {name, facts, callable, operands}, unusable)) {
+        if (name.is("eq"_py) || name.is("ne"_py)) settleAliasing(trace, operands, result);
+        return result;
+    }
     // The other operand may have a reflected method, or an __index__, written in Python.
     const auto frames = trace.frames_begun;
     const bool reflects = familyOf(unusable) == Family::object && operands.count() == 2 && unusable.is(operands[1]) &&
@@ -185,6 +218,7 @@ bool setTensorProperty(Trace& trace, Handle tensor, Handle name, Handle descript
     const auto word = view(name);
     if (word == "requires_grad" && value && PyBool_Check(value.ptr()))
         return callWith(trace, special(tensor, "requires_grad_"_py), tensor, value), true;
+    if (word == "data" && replaceData(trace, tensor, value)) return true;
     const auto* binding = value ? trace.graphs.find(value) : nullptr;
     if (word == "grad" && trace.outside.find(tensor) != nullptr && !(trace.options.dry_run && binding != nullptr)) {
         trace.outside.writePlace(tensor, descriptor);

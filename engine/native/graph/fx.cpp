@@ -23,7 +23,7 @@ Object withNodes(Handle value, const std::unordered_map<NodeIndex, Object>& node
 
 }  // namespace
 
-Object Graphs::moduleOf(GraphIndex index) {
+Object Graphs::moduleOf(GraphIndex index, bool tested) {
     const Untraced scope;
     const auto graph = invokeWith(fromModule<"torch.fx", "Graph">());
     const auto create = member(graph, "create_node"_py);
@@ -33,13 +33,15 @@ Object Graphs::moduleOf(GraphIndex index) {
         for (const auto each : *part) {
             const auto& made = node(each);
             if (made.op == NodeOp::get_attr) {
-                const auto value = made.subgraph == no_graph ? made.attribute : moduleOf(made.subgraph);
+                const auto value = made.subgraph == no_graph ? made.attribute : moduleOf(made.subgraph, tested);
                 checked(PyDict_SetItem(attributes.ptr(), made.target.ptr(), value.ptr()));
             }
             const auto arguments = made.arguments ? withNodes(made.arguments, nodes) : none();
             const auto keywords = made.keywords ? withNodes(made.keywords, nodes) : none();
             nodes[each] =
                 invokeWith(create, string(word(made.op)), made.target, arguments, keywords, string(made.name));
+            if (made.test && tested)
+                invokeWith(fromModule<"unspool._tracer.modules", "add_test">(), nodes[each], made.test, attributes);
         }
     }
     return invokeWith(fromModule<"unspool._tracer.modules", "module_of">(), graph, attributes);

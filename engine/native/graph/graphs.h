@@ -90,8 +90,8 @@ public:
     /// References to the current graph's results that the program still holds.
     Object liveResults();
 
-    /// The torch.fx.GraphModule of a finished graph.
-    Object moduleOf(GraphIndex graph);
+    /// The torch.fx.GraphModule of a finished graph. One that is `tested` raises if a `Node::test` fails.
+    Object moduleOf(GraphIndex graph, bool tested = true);
 
 private:
     std::deque<Node> nodes_;

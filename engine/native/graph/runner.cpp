@@ -83,7 +83,8 @@ Object Runner::run(std::span<PyObject* const> inputs) const {
     slots.reserve(inputs_ + steps_.size());
     for (PyObject* each : inputs) slots.push_back(hold(each));
     const auto at = [&](Slot slot) {
-        return (slot < 0 ? constants_[static_cast<std::size_t>(~slot)] : slots[static_cast<std::size_t>(slot)]).ptr();
+        const auto index = static_cast<std::size_t>(slot);
+        return (slot < 0 ? constants_[~index] : slots[index]).ptr();
     };
     std::vector<PyObject*> operands;
     for (const auto& step : steps_) {

@@ -140,7 +140,7 @@ void Outside::enter(Handle function) {
     const auto* code = reinterpret_cast<PyCodeObject*>(raw->func_code);
     const auto readPart = [&](Handle name) {
         const auto place = special(function, name);
-        const auto value = native::readPlace(function, place);
+        auto value = native::readPlace(function, place);
         readPlace(function, place, value);
         return value;
     };

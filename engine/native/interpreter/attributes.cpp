@@ -278,7 +278,7 @@ void setThrough(Trace& trace, Handle descriptor, Handle object, Handle value) {
 }
 
 Object boundSpecial(Trace& trace, Handle object, Handle name) {
-    const auto found = hold(trace.outside.classAttribute(typeOf(object), name));
+    auto found = hold(trace.outside.classAttribute(typeOf(object), name));
     if (!found || typeOf(found)->tp_descr_get == nullptr) return found;
     if (auto known = prepareDescriptor(trace, found, object)) return known;
     return checked(typeOf(found)->tp_descr_get(found.ptr(), object.ptr(), asObject(typeOf(object))));

@@ -213,7 +213,7 @@ class Compiled:
             modes.restore(before)
             try:
                 with torch.random.fork_rng(devices=[]):
-                    compiled = self._backend(traced.module(graph), traced.take_examples(graph))
+                    compiled = self._backend(traced.module(graph, True), traced.take_examples(graph))
             except Exception as error:
                 if not self._named:
                     raise

@@ -121,7 +121,7 @@ def handle_method(method: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def with_class(cls: type, /, *args: Any, **kwargs: Any) -> Any:
-    return torch.Tensor._make_subclass(cls, *args, **kwargs)  # type: ignore[type-var]
+    return torch.Tensor._make_subclass(cls, *args, **kwargs)
 
 
 def make_subclass(_method: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -73,7 +73,7 @@ class Trace:
     @functools.cached_property
     def graphs(self) -> list[GraphModule]:
         """One for each stretch between breaks that holds an operation."""
-        return [self._traced.module(graph) for graph in self._traced.graphs]
+        return [self._traced.module(graph, False) for graph in self._traced.graphs]
 
     @functools.cached_property
     def guards(self) -> list[Guard]:

@@ -221,3 +221,11 @@ def has_type(kind: type, result: Any, _first: Any) -> bool:
 
 def type_test(result: Any) -> Callable[[Any, Any], bool]:
     return functools.partial(has_type, type(result))
+
+
+def is_same(expected: Any, result: Any, _first: Any) -> bool:
+    return result is expected
+
+
+def identity_test(result: Any) -> Callable[[Any, Any], bool]:
+    return functools.partial(is_same, result)

@@ -37,6 +37,7 @@ _ROWS = {
     Fact.METADATA | Fact.SIZED: "size numel nelement stride is_contiguous is_same_size",
     Fact.READS | Fact.DETERMINISTIC: """item tolist equal allclose is_nonzero __int__ __float__ __index__
         _nnz""",
+    Fact.READS | Fact.OPAQUE: "data_ptr",
     Fact.DYNAMIC: """nonzero argwhere where masked_select unique unique_consecutive _unique _unique2 unique_dim
         bincount repeat_interleave one_hot tensor_split _pack_padded_sequence _pad_packed_sequence linalg_lstsq
         histogramdd to_sparse to_sparse_csr
@@ -51,7 +52,7 @@ _ROWS = {
     Fact.FACTORY: """arange range linspace logspace zeros ones empty full rand randn randint randperm eye empty_strided
         tril_indices triu_indices hann_window hamming_window blackman_window bartlett_window kaiser_window fft_fftfreq
         fft_rfftfreq Tensor""",
-    Fact.REFUSED: """backward data_ptr storage untyped_storage _typed_storage set_ register_post_accumulate_grad_hook
+    Fact.REFUSED: """backward storage untyped_storage _typed_storage set_ register_post_accumulate_grad_hook
         apply_ map_ map2_ share_memory_ is_shared is_set_to record_stream _is_view _use_count is_pinned is_inference
         __repr__ __reduce_ex__ __setstate__ __dlpack__ frombuffer from_file""",
     Fact.EFFECT: "__setitem__ _assert_async retain_grad _sparse_grad _amp_foreach_non_finite_check_and_unscale_",
