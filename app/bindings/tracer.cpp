@@ -106,6 +106,7 @@ void bindTracing(py::module_& module) {
         .def_property_readonly("opaque",
                                [](const Traced& self) { return self.graphs.opaque || self.graphs.depends_on_data; })
         .def_property_readonly("irreversible", [](const Traced& self) { return self.graphs.irreversible; })
+        .def_property_readonly("speculates", [](const Traced& self) { return self.graphs.speculates; })
         .def_property_readonly("graphs", [](const Traced& self) { return self.graphs.finished(); })
         .def("module", [](Traced& self, GraphIndex graph, bool tested) { return self.graphs.moduleOf(graph, tested); })
         .def("take_examples",
@@ -183,6 +184,13 @@ void bindCapture(py::module_& module) {
     module.def("depends_on_data", [] { return active().graphs.depends_on_data; });
     module.def("keep_as_it_stands", [] { active().graphs.opaque = true; });
     module.def("cannot_be_undone", [] { active().graphs.irreversible = true; });
+    module.def("speculate", [] {
+        auto& trace = active();
+        // A subgraph may run many times in one call.
+        const bool allowed = !trace.options.dry_run && trace.graphs.depth() == 1;
+        trace.graphs.speculates |= allowed;
+        return allowed;
+    });
     module.def("set_variables", [] { return active().set_variables; });
     module.def("result_is_dropped",
                [] { return !active().frames.empty() && (&active().frames.back()->instruction() + 1)->op == Op::pop; });

@@ -626,6 +626,38 @@ def test_a_backend_takes_a_function_that_is_allowed_in_the_graph(backend):
     assert_whole(lambda x: scaled(x).sin(), backend=backend)
 
 
+def test_autocasts_own_warnings_are_given_on_every_call_and_break_nothing():
+    def function(x):
+        with torch.cuda.amp.autocast():
+            return x @ x.T
+
+    def warned_by(call):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            call(sample())
+        return [(each.category, str(each.message), each.filename, each.lineno) for each in caught]
+
+    compiled = unspool.compile(function, fullgraph=True)
+    assert warned_by(compiled) == warned_by(compiled) == warned_by(function) != []
+    assert compiled.hits == 1
+
+
+@correct
+def test_a_method_that_autograds_nodes_share(x):
+    x = x.clone().requires_grad_()
+    return [type(each.grad_fn.register_hook(print)).__name__ for each in (x.relu(), x * 2)]
+
+
+def test_a_parameter_that_an_operation_gave_back_is_set_again():
+    layer = nn.Linear(3, 2)
+
+    def function(x):
+        layer.weight = nn.functional.dropout(layer.weight, training=False)
+        return layer(x)
+
+    assert_whole(function)
+
+
 def test_moving_a_module_to_where_it_is_changes_nothing():
     model = small_model().eval()
     assert_whole(lambda x: model.to(x.device).float()(x))

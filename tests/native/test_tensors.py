@@ -169,6 +169,25 @@ def test_replaced_data_brings_its_own_sizes_and_values(compile):
         yield grow(sample())
 
 
+@story(hits=2, fullgraph=True)
+def test_pythons_max_gives_one_of_its_arguments(compile):
+    @compile
+    def averaged(x):
+        count = x.sum()
+        divisor = max(1.0, count)
+        return x / divisor, divisor, divisor is count, min([x[0], x[1], 5])
+
+    for values in ([2.0, 3.0], [3.0, 4.0], [0.1, 0.2], [4.0, 3.0], [float("nan"), 1.0], [1.0, 9.0]):
+        yield averaged(torch.tensor(values))
+
+
+@story(fullgraph=True)
+def test_a_write_that_cannot_be_undone_is_not_risked_on_a_guess(compile):
+    total = torch.zeros(2**19)
+    add = compile(lambda x: max(total.add_(1)[0] * 0, x) + total[0])
+    yield [add(torch.tensor(value)) for value in (1.0, -1.0, 2.0)]
+
+
 def by_aliasing(query, key):
     return query + 1 if query.data_ptr() == key.data_ptr() else query - key
 

@@ -37,7 +37,9 @@ Handle descriptorOf(Handle builtin) {
     if (self == nullptr || PyModule_Check(self)) return {};
     static auto& known = *new std::unordered_map<const PyMethodDef*, Object>;
     const auto* definition = reinterpret_cast<PyCFunctionObject*>(builtin.ptr())->m_ml;
-    if (const auto found = known.find(definition); found != known.end()) return found->second;
+    // Classes can share a definition, as autograd's nodes do.
+    const auto found = known.find(definition);
+    if (found != known.end() && PyObject_TypeCheck(self, PyDescr_TYPE(found->second.ptr()))) return found->second;
     for (PyObject* base : items(Py_TYPE(self)->tp_mro)) {
         PyObject* each = PyDict_GetItemString(dictOfClass(asType(base)).ptr(), definition->ml_name);
         if (each != nullptr && Py_IS_TYPE(each, &PyMethodDescr_Type) &&
@@ -91,11 +93,18 @@ Object callStandIn(Trace& trace, Callee& callee, Handle callable, Arguments argu
     return call(trace, callee.payload, arguments);
 }
 
+bool isDeferredWarning(Handle callable, Arguments arguments) {
+    return callable.is(fromModule<"_warnings", "warn">()) &&
+           python::isTrue(untraced(fromModule<"unspool._tracer.notices", "defer_if_of_autocast">(),
+                                   arguments.positional(), arguments.keywords()));
+}
+
 Object dispatch(Trace& trace, Callee& callee, Handle callable, Arguments arguments) {
     switch (callee.handling) {
         case Handling::inlined: return enter(trace, callable, arguments);
         case Handling::stand_in: return callStandIn(trace, callee, callable, arguments);
         case Handling::unknown: {
+            if (isDeferredWarning(callable, arguments)) return none();
             auto obstacle = obstacles::unknownFunction(callable);
             obstacle.verdict = record(trace, callee, Outcome::skipped, Cause::c_function);
             return callAfterBreak(trace, std::move(obstacle), callable, arguments);

@@ -88,6 +88,7 @@ void settleAliasing(Trace& trace, Arguments operands, Handle answer) {
     const auto right = addressed(trace, operands[1]);
     if (trace.truth == no_node || left == no_node || right == no_node) return;
     if (trace.options.forecast && left != right) return;  // Dynamo knows it of one tensor alone
+    trace.graphs.speculates = true;
     trace.graphs.node(std::exchange(trace.truth, no_node)).test =
         untraced(fromModule<"unspool._tracer.sizes", "identity_test">(), answer);
 }
@@ -195,9 +196,10 @@ Object tensorProperty(Trace& trace, Handle tensor, Handle name, Handle descripto
         }
     } else if ((facts & fact::state) != 0) {  // autograd's record of it, which no operation of this graph changes
         const auto* binding = trace.graphs.find(tensor);
-        const bool untouched = binding == nullptr || trace.graphs.node(binding->node).op == NodeOp::placeholder;
         const Untraced scope;
         auto value = readPlace(tensor, descriptor);
+        const bool untouched = binding == nullptr || trace.graphs.node(binding->node).op == NodeOp::placeholder ||
+                               (view(name) == "grad_fn" && value.is_none());
         const bool from_outside = trace.outside.find(tensor) != nullptr;
         if (from_outside && (untouched || view(name) == "grad")) trace.outside.readPlace(tensor, descriptor, value);
         if (from_outside ? untouched || view(name) == "grad" : view(name) != "_base") return value;

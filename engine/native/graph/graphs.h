@@ -62,6 +62,8 @@ public:
     bool depends_on_data = false;
     /// It may change something other than the values of its inputs, such as a generator of the program's.
     bool irreversible = false;
+    /// It raises on a call that would go another way than the trace did.
+    bool speculates = false;
     /// Some operation gave back its own operand, or nothing, as those that work in place do.
     bool writes_in_place = false;
 

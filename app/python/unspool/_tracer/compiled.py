@@ -233,5 +233,6 @@ class Compiled:
             traced.entry.written,
             drew,
             traced.irreversible,
+            traced.speculates,
             traced.inlined_override,
         )

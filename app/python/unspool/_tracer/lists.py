@@ -15,6 +15,13 @@ FUNCTION_INLINE = (
     "torch._dynamo.mutation_guard:install_generation_tagging_init.<locals>.patched_setstate",
 )
 
+#: The same, for what only some versions of Python have.
+FUNCTION_INLINE_IF_PRESENT = tuple(
+    f"{module}:deprecated.__call__.<locals>.{name}"
+    for module in ("warnings", "_py_warnings")
+    for name in ("__new__", "wrapper")
+)
+
 #: Traced even when they arrive as a new frame, from code that is skipped.
 LEGACY_INLINE = (
     "torch.distributions",
@@ -130,6 +137,7 @@ SKIPPED_PACKAGES = (
 #: Under `base="torch"` they are traced by our lists, so that a forecast has no false alarm there.
 MODELLED_BY_DYNAMO = (
     "_collections_abc",
+    "_py_warnings",
     "abc",
     "annotationlib",
     "collections",
@@ -144,6 +152,7 @@ MODELLED_BY_DYNAMO = (
     "os",
     "types",
     "typing",
+    "warnings",
     "weakref",
     "torch",
 )

@@ -87,6 +87,15 @@ def plain_data(_function: Function, value: Any) -> bool:
     return bool(tracer.is_plain_data(value))
 
 
+def expected_truth(_function: Function, value: Any) -> Any:
+    """`max` gives one of its arguments, so no operation can stand for it. The graph checks that it is the same one."""
+    if type(value) is not torch.Tensor or value.numel() != 1 or not tracer.speculate():
+        return tracer.call(bool, (value,), {})
+    truth = bool(value)
+    capture("kernel", torch._check_tensor_all, (value if truth else tracer.call(value.logical_not, (), {}),), {})
+    return truth
+
+
 def generator_state(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     why = "It changes the state of every device's generator."
     tracer.stop("unsupported", f"Call of torch.{name_of(function)}", why, ["Seed outside the compiled function."])

@@ -123,6 +123,7 @@ NAMED = _rows(
     (modelled(models.parse_device), {"torch._C._nn": "_parse_to"}),
     (modelled(models.same_tensor), {"torch._C._functorch": "unwrap_if_dead"}),
     (modelled(models.plain_data), {stand_ins.__name__: "is_plain_data"}),
+    (modelled(models.expected_truth), {stand_ins.__name__: "expected_truth"}),
     (modelled(models.generator_state), {"torch.random": "manual_seed"}),
     (modelled(higher_order.cond, "torch_operation"), {"torch": "cond", "torch._higher_order_ops.cond": "cond"}),
     (modelled(higher_order.while_loop, "torch_operation"), {"torch._higher_order_ops.while_loop": "while_loop"}),

@@ -43,10 +43,11 @@ class Replay:
     written: list[int]
     draws_random_numbers: bool
     irreversible: bool
+    speculates: bool
     without_overrides: bool
 
     def outputs(self, inputs: tuple[Any, ...]) -> Sequence[Any] | None:
-        """None if the graph raised, and all that it had done has been undone."""
+        """None if the function itself must run: all that the graph had done has then been undone."""
         if self.without_overrides and torch._C._is_torch_function_enabled():
             with torch._C.DisableTorchFunction():
                 return self.outputs(inputs)
@@ -56,6 +57,9 @@ class Replay:
                 run = self.plain
             if sum(_size(inputs[position]) for position in self.written) <= MOST_SAVED:
                 saved = [inputs[position].detach().clone() for position in self.written]
+        for_good = self.irreversible or self.written and saved is None
+        if for_good and self.speculates:
+            return None
         generator = torch.default_generator.get_state() if self.draws_random_numbers else None
         try:
             return run(*inputs)  # type: ignore[no-any-return]
@@ -63,7 +67,7 @@ class Replay:
             modes.restore(self.modes)
             for setter, enabled in self.kernels.items():
                 getattr(torch._C, setter)(enabled)
-            if self.irreversible or self.written and saved is None:
+            if for_good:
                 raise
         for position, before in zip(self.written, saved or (), strict=True):
             inputs[position].detach().copy_(before)

@@ -96,7 +96,7 @@ class Rules:
             raise Error(f"base is 'native' or 'torch', not {base!r}")
         self.base = base
         self._inline, self._skip = _Entries(inline), _Entries(skip)
-        self._functions = frozenset(lists.FUNCTION_INLINE)
+        self._functions = frozenset(lists.FUNCTION_INLINE + lists.FUNCTION_INLINE_IF_PRESENT)
         self._legacy = frozenset(lists.LEGACY_INLINE)
         self._modules = frozenset(lists.MODULE_INLINE + lists.MODULE_INLINE_IF_PRESENT)
         self._skipped = frozenset((*lists.SKIPPED_PACKAGES, "torch"))

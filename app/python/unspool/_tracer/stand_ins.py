@@ -12,7 +12,7 @@ import math
 import operator
 import string
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from unspool._native import Error
@@ -91,12 +91,35 @@ def _sort(self: list[Any], /, *, key: Function | None = None, reverse: Any = Fal
 
 @_for(min)
 def _min(*args: Any, key: Function | None = None, **default: Any) -> Any:
-    return min(*((list(args[0]),) if len(args) == 1 else args), key=_seen(key), **default)
+    items = list(args[0]) if len(args) == 1 else args
+    if key is None and not default and _have_tensor(items):
+        return _extreme(items, operator.lt)
+    return min(*((items,) if len(args) == 1 else args), key=_seen(key), **default)
 
 
 @_for(max)
 def _max(*args: Any, key: Function | None = None, **default: Any) -> Any:
-    return max(*((list(args[0]),) if len(args) == 1 else args), key=_seen(key), **default)
+    items = list(args[0]) if len(args) == 1 else args
+    if key is None and not default and _have_tensor(items):
+        return _extreme(items, operator.gt)
+    return max(*((items,) if len(args) == 1 else args), key=_seen(key), **default)
+
+
+def _have_tensor(items: Iterable[Any]) -> bool:
+    return any(isinstance(item, sys.modules["torch"].Tensor) for item in items)
+
+
+def _extreme(items: Sequence[Any], beats: Function) -> Any:
+    best = items[0]
+    for item in items[1:]:
+        if expected_truth(beats(item, best)):
+            best = item
+    return best
+
+
+def expected_truth(value: Any) -> bool:
+    """The tracer answers this one itself."""
+    return bool(value)
 
 
 @_for(sum)
