@@ -10,6 +10,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _allowed_functions_stay_alive():
+    """PyTorch 2.5 remembers them by address, so a later function could inherit a dead one's mark."""
+    import torch
+
+    alive, allow = [], torch.compiler.allow_in_graph
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.compiler, "allow_in_graph", lambda function: alive.append(function) or allow(function))
+        yield
+
+
 @pytest.fixture
 def record(tmp_path):
     """Records a function, or a program given as text, in this process. An exception is kept, not raised."""

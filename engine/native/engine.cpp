@@ -55,7 +55,8 @@ std::optional<Recipe> finishGraph(Trace& trace, Handle result, std::vector<Probl
         return static_cast<int>(outputs.size()) - 1;
     };
     try {
-        if (trace.stops == 0) recipe.emplace(trace.outside, output, result, trace.deferred);
+        if (trace.stops == 0)
+            recipe.emplace(trace.outside, output, result, trace.deferred, static_cast<bool>(trace.options.dry_run));
     } catch (const Unrepeatable& escaped) {
         const bool is_generator =
             PyGen_Check(result.ptr()) && isFunction(trace.options.subject) &&

@@ -94,6 +94,20 @@ def test_a_crash_and_a_program_that_compiles_nothing_are_said_so(tmp_path):
     assert done.returncode == 0 and "Nothing was compiled" in done.stdout
 
 
+def test_another_librarys_ufunc_is_a_blocker_and_numpys_is_not(tmp_path):
+    pytest.importorskip("scipy")
+    program = """
+        import numpy, scipy.special
+        @compiled
+        def entry(x):
+            x = x * numpy.sqrt(2.0)
+            return x * scipy.special.gamma(3.0)  # here
+        entry(torch.ones(1))
+    """
+    _, run = check(tmp_path, program)
+    assert [each.line for each in run.summary().problems] == [run.line("# here")]
+
+
 def test_a_dry_run_checks_a_model_whose_activations_would_not_fit(tmp_path):
     program = """
         class Model(torch.nn.Module):

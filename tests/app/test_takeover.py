@@ -87,6 +87,7 @@ def test_a_strict_export_is_traced_and_leaves_the_module_and_the_generator_alone
     """
     run, traced = both_ways(tmp_path, program)
     assert traced == {"forward"} and run.summary().compiles == 1
+    assert run.summary().problems == []
 
 
 @needs_native

@@ -8,8 +8,8 @@ namespace unspool::native {
 /// Walks objects as they are at the trace's end. A mutable one is made empty and then filled, so cycles come back.
 class Recipe::Writer {
 public:
-    Writer(std::vector<Line>& lines, Outside& outside, const OutputOf& output)
-        : lines_(lines), outside_(outside), output_(output) {}
+    Writer(std::vector<Line>& lines, Outside& outside, const OutputOf& output, bool dry_run)
+        : lines_(lines), outside_(outside), output_(output), dry_run_(dry_run) {}
 
     int part(Handle object) {
         if (const auto found = made_.find(object.ptr()); found != made_.end()) return found->second;
@@ -18,8 +18,11 @@ public:
         if (depth_ > deepest) throw Unrepeatable{"a structure nested more than 2,000 deep"};
         if (const auto* known = outside_.find(object))
             return keep(object, add({.action = Action::source, .index = known->source}));
-        if (const auto position = output_(object))
-            return withDict(object, keep(object, add({.action = Action::output, .index = *position})));
+        if (const auto position = output_(object)) {
+            const int line = keep(object, add({.action = Action::output, .index = *position}));
+            // A dry run's results have attributes that real ones lack, and its recipe is never followed.
+            return dry_run_ ? line : withDict(object, line);
+        }
         return build(object);
     }
 
@@ -192,14 +195,16 @@ private:
     std::vector<Line>& lines_;
     Outside& outside_;
     const OutputOf& output_;
+    bool dry_run_;
     std::unordered_map<PyObject*, int> made_;
     std::vector<Object> kept_;
     int depth_ = 0;
 };
 
-Recipe::Recipe(Outside& outside, const OutputOf& output, Handle result, const std::vector<Object>& calls) {
+Recipe::Recipe(Outside& outside, const OutputOf& output, Handle result, const std::vector<Object>& calls,
+               bool dry_run) {
     const Untraced scope;
-    Writer writer(lines_, outside, output);
+    Writer writer(lines_, outside, output, dry_run);
     result_ = writer.part(result);
     for (const auto* known : outside.changed()) writer.replay(*known);
     for (const auto& each : outside.places()) writer.copyPlace(each.object, each.place);

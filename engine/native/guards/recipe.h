@@ -19,7 +19,7 @@ public:
 
     Recipe() = default;
     /// `calls` are (function, args, kwargs) to make at the end. Throws `Unrepeatable`.
-    Recipe(Outside& outside, const OutputOf& output, Handle result, const std::vector<Object>& calls);
+    Recipe(Outside& outside, const OutputOf& output, Handle result, const std::vector<Object>& calls, bool dry_run);
 
     /// `sources` as the guards loaded them.
     Object follow(const std::vector<Object>& sources, std::span<PyObject* const> outputs) const;

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from unspool._native import tracer
 from unspool._tracer import higher_order, kernels, marks, models, stand_ins
 from unspool._tracer.named import NAMED, Answer, modelled, plainly
 
@@ -183,6 +184,8 @@ def _instance(callee: Any) -> Answer:
         return modelled(models.getter)
     if kind is functools._lru_cache_wrapper:
         return plainly("cached")
+    if kind.__name__ == "ufunc" and tracer.is_forecast() and callee.__name__ not in vars(sys.modules["numpy"]):
+        return _UNKNOWN  # such as SciPy's: Dynamo has its own copy of NumPy's alone
     if kind.__module__ == "numpy" or kind.__name__ == "_ArrayFunctionDispatcher":
         return _numpy(callee.__name__, str(getattr(callee, "__module__", "")))
     if isinstance(callee, torch._ops.OpOverload | torch._ops.OpOverloadPacket):

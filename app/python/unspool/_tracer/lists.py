@@ -4,7 +4,6 @@
 FUNCTION_INLINE = (
     "_frozen_importlib:ModuleSpec.has_location",
     "logging:Logger.getEffectiveLevel",
-    "torch._export.utils:_maybe_find_pre_dispatch_tf_mode_for_export",
     "torch.cuda.memory:empty_cache",
     "torch:is_storage",
     "torch:is_tensor",
@@ -15,11 +14,13 @@ FUNCTION_INLINE = (
     "torch._dynamo.mutation_guard:install_generation_tagging_init.<locals>.patched_setstate",
 )
 
-#: The same, for what only some versions of Python have.
-FUNCTION_INLINE_IF_PRESENT = tuple(
-    f"{module}:deprecated.__call__.<locals>.{name}"
-    for module in ("warnings", "_py_warnings")
-    for name in ("__new__", "wrapper")
+#: The same, for what only some versions have.
+FUNCTION_INLINE_IF_PRESENT = (
+    "_py_warnings:deprecated.__call__.<locals>.__new__",
+    "_py_warnings:deprecated.__call__.<locals>.wrapper",
+    "torch._export.utils:_maybe_find_pre_dispatch_tf_mode_for_export",
+    "warnings:deprecated.__call__.<locals>.__new__",
+    "warnings:deprecated.__call__.<locals>.wrapper",
 )
 
 #: Traced even when they arrive as a new frame, from code that is skipped.

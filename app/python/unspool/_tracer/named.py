@@ -77,6 +77,7 @@ NAMED = _rows(
         {
             "torch": "_log_api_usage_once _push_on_torch_function_stack _pop_torch_function_stack",
             "torch._dynamo.decorators": "mark_static mark_dynamic maybe_mark_dynamic mark_static_address mark_unbacked",
+            "torch._functorch.predispatch": "lazy_load_decompositions",
             "torch._functorch.vmap": "lazy_load_decompositions",
             "torch._dynamo.mutation_guard": "GenerationTracker.tag _GenerationTracker.tag",
             "triton.tools.tensor_descriptor": "TensorDescriptor.__post_init__",

@@ -24,6 +24,9 @@ _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}", sysconfig.get_path("purelib"))
 
+#: Modules whose `__name__` is changed after they are loaded.
+_FIRST_NAMES = {"collections.abc": "_collections_abc", "importlib._bootstrap": "_frozen_importlib"}
+
 
 def _covering(names: frozenset[str], module: str) -> str:
     """The most specific of the names that is this module or a package above it."""
@@ -45,9 +48,7 @@ def _is_standard(module: str, path: str) -> bool:
 def _module_of(function: types.FunctionType) -> str:
     """Where its code is, which `functools.wraps` does not change."""
     name = function.__globals__.get("__name__")
-    if name == "collections.abc":
-        return "_collections_abc"
-    return name if isinstance(name, str) else ""
+    return _FIRST_NAMES.get(name, name) if isinstance(name, str) else ""
 
 
 def _blame(module: str, path: str) -> int:
