@@ -68,7 +68,11 @@ def snapshot(root):
         if isinstance(value, BaseException):
             return kind, visit((value.args, value.__cause__, value.__context__, value.__suppress_context__))
         slots = getattr(type(value), "__slots__", None)
-        return kind, visit(vars(value) if slots is None else {name: getattr(value, name, None) for name in slots})
+        if slots is not None:
+            return kind, visit({name: getattr(value, name, None) for name in slots})
+        # Since Python 3.13 an attribute need not be read from the dict.
+        assert all(hasattr(value, name) for name in vars(value))
+        return kind, visit(vars(value))
 
     return visit(root)
 

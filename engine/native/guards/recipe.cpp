@@ -231,7 +231,7 @@ Object Recipe::follow(const std::vector<Object>& sources, std::span<PyObject* co
             case Action::remove: removeKey(parts[0], parts[1]); break;
             case Action::place: writePlace(parts[0], line.object, rest.empty() ? nullptr : rest[0]); break;
             case Action::classEntry: writeClassEntry(parts[0], line.object, rest.empty() ? nullptr : rest[0]); break;
-            case Action::setDict: checked(PyObject_GenericSetDict(parts[0], parts[1], nullptr)); break;
+            case Action::setDict: setInstanceDict(parts[0], parts[1]); break;
         }
     }
     return made[static_cast<std::size_t>(result_)];

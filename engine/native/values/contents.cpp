@@ -111,6 +111,17 @@ Object instanceDict(Handle object) {
     return checked(PyObject_GenericGetDict(object.ptr(), nullptr));
 }
 
+void setInstanceDict(Handle object, Handle dict) {
+#if PY_MINOR_VERSION == 13
+    // There the public function leaves the object's inline values in force, and attributes are read from those.
+    if (PyType_HasFeature(typeOf(object), Py_TPFLAGS_MANAGED_DICT) != 0) {
+        checked(_PyObject_SetManagedDict(object.ptr(), dict.ptr()));
+        return;
+    }
+#endif
+    checked(PyObject_GenericSetDict(object.ptr(), dict.ptr(), nullptr));
+}
+
 std::vector<Handle> slotsOf(Handle object) {
     std::vector<Handle> slots;
     for (PyObject* base : items(typeOf(object)->tp_mro)) {

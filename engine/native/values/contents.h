@@ -20,6 +20,7 @@ void removeKey(Handle dict, Handle key);
 
 /// Null if the object cannot have one.
 Object instanceDict(Handle object);
+void setInstanceDict(Handle object, Handle dict);
 /// The descriptors of the object's writable slots.
 std::vector<Handle> slotsOf(Handle object);
 
