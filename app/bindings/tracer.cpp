@@ -86,10 +86,8 @@ void bindEntries(py::module_& module) {
         .def_readonly("written", &Entry::written)
         .def("guards", [](const Entry& self) {
             std::vector<Object> all;
-            for (const auto& each : self.guards.checks) {
-                const auto text = self.guards.describe(each);
-                all.push_back(pack(string(text.source), string(text.kind), string(text.check)));
-            }
+            for (const auto& each : self.guards.describe(self.guards.checks.size()))
+                all.push_back(pack(string(each.source), string(each.kind), string(each.check)));
             return tupleOf(all);
         });
 }

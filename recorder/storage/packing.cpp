@@ -2,15 +2,21 @@
 
 #include <zstd.h>
 
+#include <memory>
+
 #include "recorder/format/error.h"
 #include "recorder/format/limits.h"
 
 namespace unspool {
 
 std::string pack(std::string_view text) {
-    constexpr int level = 5;
+    // The largest texts are lists of guards. They repeat themselves, and come last, when the program is waiting.
+    constexpr std::size_t large = 384 << 10;
+    const int level = text.size() > large ? 1 : 5;
+    thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+    if (!context) throw std::bad_alloc();
     std::string packed(ZSTD_compressBound(text.size()), '\0');
-    const auto size = ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), level);
+    const auto size = ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), text.data(), text.size(), level);
     if (ZSTD_isError(size) != 0) throw Error(ZSTD_getErrorName(size));
     packed.resize(size);
     return packed;

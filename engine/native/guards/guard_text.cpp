@@ -66,9 +66,32 @@ std::string Guards::nameOf(SourceIndex source) const {
     return name;
 }
 
-GuardText Guards::describe(const Guard& guard) const {
-    const auto name = nameOf(guard.source);
-    const auto made = [&](const char* kind, std::string check) { return GuardText{name, kind, std::move(check)}; };
+const std::string& Guards::nameOf(SourceIndex source, std::vector<std::string>& known) const {
+    std::vector<std::pair<SourceIndex, std::string>> unnamed;
+    auto at = source;
+    while (at != no_source && known[static_cast<std::size_t>(at)].empty()) {
+        auto [before, piece] = spelling(at);
+        unnamed.emplace_back(std::exchange(at, before), std::move(piece));
+    }
+    for (auto each = unnamed.rbegin(); each != unnamed.rend(); at = each++->first) {
+        known[static_cast<std::size_t>(each->first)] =
+            at == no_source ? std::move(each->second) : known[static_cast<std::size_t>(at)] + each->second;
+    }
+    return known[static_cast<std::size_t>(source)];
+}
+
+std::vector<GuardText> Guards::describe(std::size_t count) const {
+    std::vector<std::string> names(sources.size());
+    std::vector<GuardText> texts;
+    texts.reserve(count);
+    for (const auto& each : std::span(checks).first(count)) texts.push_back(describe(each, nameOf(each.source, names)));
+    return texts;
+}
+
+GuardText Guards::describe(const Guard& guard, const std::string& name) const {
+    const auto made = [&](const char* kind, std::string check) {
+        return GuardText{name, kind, std::move(check), guard.step};
+    };
     switch (guard.check) {
         case Check::absent: return made("ABSENT", name + " does not exist");
         case Check::equal: return made("EQUAL", name + " == " + capture::describe(guard.expected));

@@ -66,6 +66,7 @@ struct Guard {
 
 struct GuardText {
     std::string source, kind, check;
+    StepId step = {};
 };
 
 struct Mismatch {
@@ -97,9 +98,13 @@ struct Guards {
     /// What a source adds to the name of the one that this gives: `.weight`, or a whole name with `no_source`.
     std::pair<SourceIndex, std::string> spelling(SourceIndex source) const;
     std::string nameOf(SourceIndex source) const;
-    GuardText describe(const Guard& guard) const;
+    /// The first `count` checks.
+    std::vector<GuardText> describe(std::size_t count) const;
 
 private:
+    /// `known` has room for the name of each source, since most names begin with another's.
+    const std::string& nameOf(SourceIndex source, std::vector<std::string>& known) const;
+    GuardText describe(const Guard& guard, const std::string& name) const;
     Mismatch explain(const Guard& guard, Handle found) const;
 };
 

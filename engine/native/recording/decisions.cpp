@@ -133,10 +133,8 @@ void Scribe::conclude(std::vector<ProblemRow> problems, std::size_t guard_count)
 
     std::vector<GuardEntry> entries;
     entries.reserve(guard_count);
-    for (const auto& each : std::span(outside_.guards().checks).first(failed ? 0 : guard_count)) {
-        auto text = outside_.guards().describe(each);
-        entries.push_back({std::move(text.source), std::move(text.kind), std::move(text.check), each.step});
-    }
+    for (auto& each : outside_.guards().describe(failed ? 0 : guard_count))
+        entries.push_back({std::move(each.source), std::move(each.kind), std::move(each.check), each.step});
     capture::storeBundle(ledger_, compile_.id, BundleKind::guards, entries);
     ledger_.append(attempt_);
     ledger_.append(compile_);
