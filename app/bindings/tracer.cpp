@@ -45,7 +45,7 @@ void showToCollector(PyHeapTypeObject* type) {
     type->ht_type.tp_flags |= Py_TPFLAGS_HAVE_GC;
     type->ht_type.tp_traverse = [](PyObject* self, visitproc visit, void* state) {
         int status = visit(asObject(Py_TYPE(self)), state);
-        if (!py::detail::is_holder_constructed(self)) return status;
+        if (!reinterpret_cast<py::detail::instance*>(self)->get_value_and_holder().holder_constructed()) return status;
         const auto holder = Handle(self).cast<std::shared_ptr<Holder>>();
         if (holder.use_count() > 2) return status;  // a match or a trace holds it too
         holder->eachObject([&](const Object& each) {
