@@ -64,7 +64,9 @@ VerdictId record(Trace& trace, Handle function, bool inlined, Outcome outcome, C
 Admission refuseDisabled(Trace& trace, Handle function, Handle marks, bool inlined) {
     const auto wrapped = python::entry(marks, "_torchdynamo_orig_callable"_py);
     const auto declared = python::entry(marks, "_torchdynamo_disable_recursive"_py);
-    const bool recursive = declared ? python::isTrue(declared) : static_cast<bool>(wrapped);
+    // Before that mark existed, PyTorch's two wrappers differed only in their code.
+    const auto wrapper = view(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function.ptr()))->co_name);
+    const bool recursive = declared ? python::isTrue(declared) : wrapped && !wrapper.starts_with("nonrecursive");
     const auto original = wrapped ? wrapped : function;
     const auto trail =
         trace.scribe ? trace.scribe->trailOfMark("disable", RuleEffect::skip, recursive ? "recursive" : "not recursive")
