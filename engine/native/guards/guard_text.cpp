@@ -80,17 +80,17 @@ const std::string& Guards::nameOf(SourceIndex source, std::vector<std::string>& 
     return known[static_cast<std::size_t>(source)];
 }
 
-std::vector<GuardText> Guards::describe(std::size_t count) const {
+std::vector<GuardEntry> Guards::describe(std::size_t count) const {
     std::vector<std::string> names(sources.size());
-    std::vector<GuardText> texts;
+    std::vector<GuardEntry> texts;
     texts.reserve(count);
     for (const auto& each : std::span(checks).first(count)) texts.push_back(describe(each, nameOf(each.source, names)));
     return texts;
 }
 
-GuardText Guards::describe(const Guard& guard, const std::string& name) const {
+GuardEntry Guards::describe(const Guard& guard, const std::string& name) const {
     const auto made = [&](const char* kind, std::string check) {
-        return GuardText{name, kind, std::move(check), guard.step};
+        return GuardEntry{name, kind, std::move(check), guard.step};
     };
     switch (guard.check) {
         case Check::absent: return made("ABSENT", name + " does not exist");

@@ -64,11 +64,6 @@ struct Guard {
     capture::Line line = {};
 };
 
-struct GuardText {
-    std::string source, kind, check;
-    StepId step = {};
-};
-
 struct Mismatch {
     std::string subject, was, now;
     StepId step = {};
@@ -99,12 +94,12 @@ struct Guards {
     std::pair<SourceIndex, std::string> spelling(SourceIndex source) const;
     std::string nameOf(SourceIndex source) const;
     /// The first `count` checks.
-    std::vector<GuardText> describe(std::size_t count) const;
+    std::vector<GuardEntry> describe(std::size_t count) const;
 
 private:
     /// `known` has room for the name of each source, since most names begin with another's.
     const std::string& nameOf(SourceIndex source, std::vector<std::string>& known) const;
-    GuardText describe(const Guard& guard, const std::string& name) const;
+    GuardEntry describe(const Guard& guard, const std::string& name) const;
     Mismatch explain(const Guard& guard, Handle found) const;
 };
 

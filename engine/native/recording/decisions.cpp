@@ -131,11 +131,8 @@ void Scribe::conclude(std::vector<ProblemRow> problems, std::size_t guard_count)
     attempt_.ending = failed ? AttemptEnding::abandoned : AttemptEnding::finished;
     if (stepped || failed) ledger_.count(std::move(verdict));
 
-    std::vector<GuardEntry> entries;
-    entries.reserve(guard_count);
-    for (auto& each : outside_.guards().describe(failed ? 0 : guard_count))
-        entries.push_back({std::move(each.source), std::move(each.kind), std::move(each.check), each.step});
-    capture::storeBundle(ledger_, compile_.id, BundleKind::guards, entries);
+    capture::storeBundle(ledger_, compile_.id, BundleKind::guards,
+                         outside_.guards().describe(failed ? 0 : guard_count));
     ledger_.append(attempt_);
     ledger_.append(compile_);
     ledger_.storeCounts();
