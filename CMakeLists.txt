@@ -9,6 +9,8 @@ option(UNSPOOL_WINDOW "Build the window if Qt 6 is found" ON)
 option(UNSPOOL_TESTS "Build the C++ tests" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 set(UNSPOOL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+set(UNSPOOL_APART "" CACHE STRING "Source files to compile apart from their folders, so that an edit is quick to rebuild")
+set(UNSPOOL_ENGINE_FLAGS "" CACHE STRING "More compiler flags for the code that depends on the Python version")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,9 +26,9 @@ if(CCACHE)
     set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-# -Wrestrict misfires on std::string in GCC 12.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
-                    $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>)
+# -Wrestrict misfires on std::string in GCC 12. -Wsubobject-linkage takes a unit's files for headers.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -pipe
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-subobject-linkage>" $<$<BOOL:${UNSPOOL_WERROR}>:-Werror>)
 if(UNSPOOL_SANITIZE)
     add_compile_options(-fsanitize=${UNSPOOL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${UNSPOOL_SANITIZE})

@@ -15,3 +15,5 @@ embed_text(html/report.css)
 embed_text(html/report.js)
 folder_library(unspool_html html PUBLIC unspool_report unspool_export PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(unspool_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+optimise_lightly(unspool_diagnosis unspool_report unspool_export unspool_html)

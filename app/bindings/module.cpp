@@ -21,11 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Lets Ctrl-C stop Graphviz.
-bool interrupted() {
-    return PyErr_CheckSignals() != 0;
-}
-
 Graph chosenGraph(const Recording& recording, int number, const std::string& step) {
     return step.empty() ? numberedGraph(recording, number) : partialGraph(recording, stepNamed(recording, step));
 }

@@ -6,6 +6,11 @@
 
 namespace unspool {
 
+/// Lets Ctrl-C stop Graphviz.
+inline bool interrupted() {
+    return PyErr_CheckSignals() != 0;
+}
+
 /// Stages, cost and repros.
 void bindBackend(pybind11::class_<Recording>& recording);
 /// Reports, baselines and the displays of a notebook.

@@ -15,10 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool interrupted() {
-    return PyErr_CheckSignals() != 0;
-}
-
 /// What the pytest plugin asks about the recordings of one session.
 struct TestRun {
     Selection selection;

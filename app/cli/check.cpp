@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include <nlohmann/json.hpp>
+
 #include "app/cli/launch.h"
 #include "app/cli/read.h"
 #include "recorder/format/files.h"
@@ -15,19 +17,13 @@
 namespace unspool::cli {
 namespace {
 
-/// As the items of a JSON list. A module's name needs no escapes.
-std::string moduleList(const std::vector<std::string>& modules) {
+void requireModuleName(const std::string& name) {
     const auto fits = [](unsigned char letter) {
         return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter > 127;
     };
-    std::vector<std::string> quoted;
-    for (const auto& name : modules) {
-        if (name.empty() || name.starts_with('.') || name.ends_with('.') || name.ends_with(".py") ||
-            contains(name, "..") || !std::ranges::all_of(name, fits))
-            throw Error(formatted("'{}' is not a module's name: give it as you would import it", name));
-        quoted.push_back('"' + name + '"');
-    }
-    return formatted("{}", fmt::join(quoted, ","));
+    if (name.empty() || name.starts_with('.') || name.ends_with('.') || name.ends_with(".py") || contains(name, "..") ||
+        !std::ranges::all_of(name, fits))
+        throw Error(formatted("'{}' is not a module's name: give it as you would import it", name));
 }
 
 std::string forecastOf(const CheckOptions& options) {
@@ -35,8 +31,10 @@ std::string forecastOf(const CheckOptions& options) {
         if (std::ranges::count(options.skipped, name) > 0)
             throw Error(formatted("'{}' is given to both --inline and --skip", name));
     }
-    return formatted(R"({{"inline":[{}],"skip":[{}],"dry_run":{},"calls":{}}})", moduleList(options.inlined),
-                     moduleList(options.skipped), options.dry_run, options.calls);
+    for (const auto* names : {&options.inlined, &options.skipped}) std::ranges::for_each(*names, requireModuleName);
+    const nlohmann::ordered_json forecast{
+        {"inline", options.inlined}, {"skip", options.skipped}, {"dry_run", options.dry_run}, {"calls", options.calls}};
+    return forecast.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
 /// Prints the summary, and says whether it has a problem that needs action.
@@ -72,7 +70,7 @@ int check(const CheckOptions& options, const Installation& installation) {
     if (!ending.failed()) return found ? 1 : 0;
     tellUser(
         formatted("the program {}, so what it would have compiled after that was not checked", ending.described()));
-    if (ending.signal == SIGINT) return ending.imitate();
+    if (ending.signal == SIGINT) return imitate(ending);
     return found ? 1 : 2;
 }
 

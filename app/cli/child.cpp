@@ -1,6 +1,5 @@
 #include "app/cli/child.h"
 
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -8,10 +7,6 @@
 
 #include <array>
 #include <csignal>
-#include <cstring>
-
-#include "recorder/format/error.h"
-#include "recorder/format/formatted.h"
 
 namespace unspool::cli {
 namespace {
@@ -63,63 +58,42 @@ private:
 
 }  // namespace
 
-std::vector<char*> argumentVector(const std::vector<std::string>& words) {
-    std::vector<char*> pointers;
-    pointers.reserve(words.size() + 1);
-    for (const auto& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-    pointers.push_back(nullptr);
-    return pointers;
+SignalRelay::SignalRelay() {
+    sigfillset(&held_);
+    for (const int stopping : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&held_, stopping);  // a shell waits for us to stop
+    sigprocmask(SIG_BLOCK, &held_, &blocked_before_);
+    const struct sigaction by_default {};
+    sigaction(SIGCHLD, &by_default, &child_action_before_);
 }
 
-std::string Ending::described() const {
-    if (signal == 0) return formatted("exited with status {}", status);
-    const char* name = sigabbrev_np(signal);
-    return name == nullptr ? formatted("was killed by signal {}", signal) : formatted("was killed by SIG{}", name);
+SignalRelay::~SignalRelay() {
+    const timespec at_once{};
+    while (sigtimedwait(&held_, nullptr, &at_once) > 0) continue;
+    sigaction(SIGCHLD, &child_action_before_, nullptr);
+    sigprocmask(SIG_SETMASK, &blocked_before_, nullptr);
 }
 
-int Ending::imitate() const {
-    if (signal == 0) return status;
+Ending SignalRelay::runToEnd(const std::vector<std::string>& command, Output output, const Variables& variables) const {
+    const GroupSignalProbe probe;
+    ProcessOptions options{.variables = variables, .blocked = blocked_before_};
+    if (output == Output::to_stderr) options.descriptors[STDOUT_FILENO] = STDERR_FILENO;
+    Process program(command, options);
+    while (!program.poll()) {
+        const int signal = sigwaitinfo(&held_, nullptr);
+        if (signal > 0 && signal != SIGCHLD && !probe.gotToo(signal)) program.send(signal);
+    }
+    return program.wait();
+}
+
+int imitate(const Ending& ending) {
+    if (ending.signal == 0) return ending.status;
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
-    std::signal(signal, SIG_DFL);
-    const auto only = signalSet({signal});
-    std::raise(signal);
+    std::signal(ending.signal, SIG_DFL);
+    const auto only = signalSet({ending.signal});
     sigprocmask(SIG_UNBLOCK, &only, nullptr);
-    return 128 + signal;
-}
-
-Ending runToEnd(const std::vector<std::string>& command, Output output) {
-    sigset_t awaited;
-    sigfillset(&awaited);
-    for (const int stopping : {SIGTSTP, SIGTTIN, SIGTTOU})
-        sigdelset(&awaited, stopping);  // a shell waits for us to stop
-    sigset_t original;
-    sigprocmask(SIG_BLOCK, &awaited, &original);
-    std::signal(SIGCHLD, SIG_DFL);
-    const GroupSignalProbe probe;
-
-    const auto ignored_by_python = signalSet({SIGPIPE, SIGXFSZ});
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &original);
-    posix_spawnattr_setsigdefault(&attributes, &ignored_by_python);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (output == Output::to_stderr) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    pid_t child = 0;
-    const int failure =
-        posix_spawnp(&child, command[0].c_str(), &actions, &attributes, argumentVector(command).data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    if (failure != 0) throw Error(formatted("cannot run {}: {}", command[0], std::generic_category().message(failure)));
-
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        const int signal = sigwaitinfo(&awaited, nullptr);
-        if (signal > 0 && signal != SIGCHLD && !probe.gotToo(signal)) kill(child, signal);
-    }
-    return WIFSIGNALED(status) ? Ending{0, WTERMSIG(status)} : Ending{WEXITSTATUS(status), 0};
+    std::raise(ending.signal);
+    return 128 + ending.signal;
 }
 
 }  // namespace unspool::cli

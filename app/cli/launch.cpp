@@ -50,11 +50,10 @@ fs::path preparedOutput(const std::string& output) {
 
 /// Children inherit these, so every Python below the program attaches too. Some launchers pass on only variables
 /// that begin with PYTHON, and through a shell, so the settings are one such variable, in hexadecimal.
-void announce(const Destination& destination, const Launch& wanted, const Installation& installation) {
+Variables attachingVariables(const Destination& destination, const Launch& wanted, const Installation& installation) {
     const char* inherited = std::getenv("PYTHONPATH");
     const auto path =
         installation.boot().string() + (inherited == nullptr || *inherited == '\0' ? "" : std::string(":") + inherited);
-    setenv("PYTHONPATH", path.c_str(), 1);
     const std::vector<MetaRow> settings{
         {"output", destination.output.string()}, {"run", destination.run},  {"engine", wanted.engine},
         {"forecast", wanted.forecast},           {"verify", wanted.verify}, {"profile", wanted.profile ? "1" : ""}};
@@ -62,7 +61,7 @@ void announce(const Destination& destination, const Launch& wanted, const Instal
     for (const auto& [name, value] : settings) {
         for (const unsigned char byte : name + '=' + value + '\0') encoded += formatted("{:02x}", byte);
     }
-    setenv("PYTHONUNSPOOL", encoded.c_str(), 1);
+    return {{"PYTHONPATH", path}, {"PYTHONUNSPOOL", encoded}};
 }
 
 void noteEnding(const fs::path& file, const Ending& ending) {
@@ -104,9 +103,10 @@ Launched launch(const Launch& wanted, const Installation& installation) {
     const auto command = commandFor(wanted, installation);
     const Destination destination{preparedOutput(wanted.output), newRunMark()};
     const auto earlier_token = metaAt(destination.output, "token");
-    announce(destination, wanted, installation);
     const bool keeps_stdout = wanted.forecast.empty() && !wanted.takes_stdout;
-    Launched ended{runToEnd(command, keeps_stdout ? Output::inherited : Output::to_stderr)};
+    const SignalRelay relay;  // until the files are sealed
+    Launched ended{relay.runToEnd(command, keeps_stdout ? Output::inherited : Output::to_stderr,
+                                  attachingVariables(destination, wanted, installation))};
     try {
         ended.to_folder = fs::is_directory(destination.output);
         ended.files = destination.claimed();

@@ -27,7 +27,7 @@ struct Launched {
     std::string failure;                       // why the files could not be gathered
 };
 
-/// Throws only before the program has started.
+/// Throws only before the program has started. It leaves this process's environment and signals as they were.
 Launched launch(const Launch& wanted, const Installation& installation);
 
 }  // namespace unspool::cli

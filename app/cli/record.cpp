@@ -42,7 +42,7 @@ int record(const RecordOptions& options, const Installation& installation) {
     } catch (const std::exception& error) {
         tellUser(error.what());
     }
-    return ended.ending.imitate();
+    return imitate(ended.ending);
 }
 
 }  // namespace unspool::cli

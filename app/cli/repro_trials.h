@@ -1,13 +1,13 @@
 // Runs scripts in one Python, which imports PyTorch once, and tells how each fails.
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
 #include <optional>
 #include <string>
 
 #include "app/cli/command_line.h"
+#include "recorder/format/files.h"
+#include "recorder/format/process.h"
 
 namespace unspool::cli {
 
@@ -24,22 +24,19 @@ public:
     using Clock = std::chrono::steady_clock;
 
     explicit Trials(Installation installation);
-    Trials(const Trials&) = delete;
-    Trials& operator=(const Trials&) = delete;
-    ~Trials();
 
     /// None if the deadline came first.
     std::optional<TrialOutcome> run(const std::string& script, Clock::time_point deadline = Clock::time_point::max());
-    /// The next script gets a new process. Gives the status of the old one, as `waitpid` does.
-    int stop();
+    /// The next script gets a new process.
+    void stop();
 
 private:
     void start();
 
     Installation installation_;
-    std::filesystem::path folder_;
-    pid_t process_ = 0;
-    int socket_ = -1;
+    TemporaryFolder folder_;
+    Descriptor socket_;
+    std::optional<Process> process_;
     int count_ = 0;
 };
 

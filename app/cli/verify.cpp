@@ -54,7 +54,7 @@ int verify(const VerifyOptions& options, const Installation& installation) {
     if (ended.ending.failed())
         tellUser(formatted("the program {}, so what it would have done after that was not compared",
                            ended.ending.described()));
-    if (ended.ending.signal == SIGINT) return ended.ending.imitate();
+    if (ended.ending.signal == SIGINT) return imitate(ended.ending);
     if (total.wrong > 0) return 1;
     if (total.compared() == 0) tellUser("nothing could be compared");
     return total.compared() == 0 || ended.ending.failed() ? 2 : 0;

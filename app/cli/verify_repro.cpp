@@ -46,7 +46,7 @@ int reproOfWrongResult(const Recording& recording, const Finding& finding, const
 
     tellUser(formatted("running {}, whose code comes from the recording", options.output));
     const auto script = std::filesystem::absolute(options.output).string();
-    const auto ending = runToEnd({installation.python.string(), script}, Output::to_stderr);
+    const auto ending = SignalRelay().runToEnd({installation.python.string(), script}, Output::to_stderr);
     const auto wrote =
         oneLine(data.empty() ? "Wrote " + options.output
                              : formatted("Wrote {}, with your tensors in {}", options.output, data_path));

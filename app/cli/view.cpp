@@ -1,15 +1,13 @@
 #include "app/cli/view.h"
 
 #include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <array>
 
-#include "app/cli/child.h"
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/files.h"
 #include "recorder/format/formatted.h"
+#include "recorder/format/process.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/job.h"
 #include "recorder/replay/problems.h"
@@ -25,32 +23,21 @@ std::string loaderComplaint(const std::string& program, const fs::path& plugin) 
     if (pipe2(ends.data(), O_CLOEXEC) != 0) throwSystemError();
     const Descriptor reading(ends[0]);
     Descriptor writing(ends[1]);
-    std::vector<std::string> variables;
-    for (auto* const* each = environ; *each != nullptr; ++each) variables.emplace_back(*each);
+    ProcessOptions options{.descriptors = {{STDERR_FILENO, writing.get()}}};
     // By a name that is found along a path, since LD_PRELOAD cannot hold a space.
-    if (!plugin.empty()) {
-        variables.push_back("LD_PRELOAD=" + plugin.filename().string());
-        variables.push_back("LD_LIBRARY_PATH=" + plugin.parent_path().string());
-    }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, writing.get(), STDERR_FILENO);
-    const std::vector<std::string> words{program, "--probe"};
-    pid_t child = 0;
-    int status = posix_spawn(&child, program.c_str(), &actions, nullptr, argumentVector(words).data(),
-                             argumentVector(variables).data());
-    posix_spawn_file_actions_destroy(&actions);
+    if (!plugin.empty())
+        options.variables = {{"LD_PRELOAD", plugin.filename().string()},
+                             {"LD_LIBRARY_PATH", plugin.parent_path().string()}};
+    Process probe({program, "--probe"}, options);
     writing = Descriptor();
-    if (status != 0) return std::generic_category().message(status);
     std::string said;
     std::array<char, 1024> buffer{};
     for (ssize_t size = 0; (size = read(reading.get(), buffer.data(), buffer.size())) > 0;)
         said.append(buffer.data(), static_cast<std::size_t>(size));
-    waitpid(child, &status, 0);
-    if (status == 0) return {};
+    const auto ending = probe.wait();
+    if (!ending.failed()) return {};
     if (said.starts_with(program + ": ")) said.erase(0, program.size() + 2);
-    if (said.empty() && WIFSIGNALED(status)) return Ending{0, WTERMSIG(status)}.described();
-    return said.empty() ? Ending{WEXITSTATUS(status)}.described() : std::string(firstLine(said));
+    return said.empty() ? ending.described() : std::string(firstLine(said));
 }
 
 void requireLibraries(const std::string& program, const fs::path& plugin = {}) {

@@ -14,7 +14,7 @@ using namespace python;
 
 namespace {
 
-thread_local Stepper* current = nullptr;
+thread_local Stepper* current_stepper = nullptr;
 /// On all threads. What they install belongs to the whole interpreter.
 int steppers = 0;
 
@@ -100,7 +100,7 @@ struct Stepper::Events {
     }
 
     static PyObject* evaluate(PyThreadState* thread, RawFrame* frame, int thrown) {
-        auto* self = current;
+        auto* self = current_stepper;
         if (self == nullptr || thread->tracing != 0 || self->hidden_by_ != nullptr)
             return _PyEval_EvalFrameDefault(thread, frame, thrown);
         const auto interest = self->interestIn(codeIn(frame));
@@ -131,7 +131,7 @@ struct Stepper::Events {
     }
 
     static int trace(PyObject* object, PyFrameObject* frame, int what, PyObject* argument) {
-        auto* self = current;
+        auto* self = current_stepper;
         if (self != nullptr && what != PyTrace_LINE &&
             !self->safely([&] { tell(*self, reinterpret_cast<PyObject*>(frame), what, argument); }))
             return -1;
@@ -146,7 +146,7 @@ struct Stepper::Events {
 
     static void stop() {
         if (steppers == 0) swapEvaluator(evaluate, _PyEval_EvalFrameDefault);
-        if (current == nullptr) setTracing(PyThreadState_Get(), false);
+        if (current_stepper == nullptr) setTracing(PyThreadState_Get(), false);
     }
 };
 
@@ -213,7 +213,7 @@ struct Stepper::Events {
 
     static PyObject* notify(PyObject* event, PyObject* const* arguments, Py_ssize_t /*count*/) {
         bool wanted = true;
-        auto* self = current;
+        auto* self = current_stepper;
         if (self != nullptr &&
             !self->safely([&] { wanted = tell(*self, static_cast<Event>(smallInteger(event)), arguments); }))
             return nullptr;
@@ -250,14 +250,14 @@ struct Stepper::Events {
 
 #endif
 
-Stepper::Stepper(Listener& listener) : listener_(listener), outer_(current) {
+Stepper::Stepper(Listener& listener) : listener_(listener), outer_(current_stepper) {
     Events::start();
-    current = this;
+    current_stepper = this;
     ++steppers;
 }
 
 Stepper::~Stepper() {
-    current = outer_;
+    current_stepper = outer_;
     --steppers;
     Events::stop();
 }

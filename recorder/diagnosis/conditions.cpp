@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t most_conditions = 2;
 constexpr int most_frames = 4;
-constexpr int most_steps = 2000;
+constexpr int most_condition_steps = 2000;
 
 /// Of a jump, whose argument reads "to 64".
 int targetOf(const InstructionRow& instruction) {
@@ -26,7 +26,8 @@ int targetOf(const InstructionRow& instruction) {
 class FrameWalk {
 public:
     FrameWalk(const Recording& recording, StepId end) : recording_(recording), end_(instructionAt(end)) {
-        for (std::optional step = end; step && std::ssize(steps_) < most_steps; step = previousInRun(recording, *step))
+        for (std::optional step = end; step && std::ssize(steps_) < most_condition_steps;
+             step = previousInRun(recording, *step))
             steps_.push_back(*step);
     }
 

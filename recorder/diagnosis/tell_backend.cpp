@@ -15,8 +15,6 @@
 namespace unspool {
 namespace {
 
-constexpr const char* try_uncompiled = "To see whether it fails uncompiled too, run with TORCHDYNAMO_DISABLE=1.";
-
 class BackendTeller {
 public:
     BackendTeller(FindingTeller& teller, BackendFailure failure)

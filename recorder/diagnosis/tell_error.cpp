@@ -16,7 +16,6 @@ namespace unspool {
 namespace {
 
 constexpr std::size_t longest_words = 600;
-constexpr const char* try_uncompiled = "To see whether it fails uncompiled too, run with TORCHDYNAMO_DISABLE=1.";
 
 /// Strict export knows the model's inputs only by their positions.
 std::string withInputsNamed(std::string_view words) {

@@ -16,11 +16,11 @@ namespace unspool {
 
 namespace {
 
-constexpr std::size_t longest_words = 500;
+constexpr std::size_t longest_export_error = 500;
 
-std::string wordsOf(const ProblemRow& problem) {
+std::string exportErrorSentence(const ProblemRow& problem) {
     const auto line = firstLine(problem.message.text);
-    const auto words = cut(line.substr(0, line.find(" For more information")), longest_words, "…");
+    const auto words = cut(line.substr(0, line.find(" For more information")), longest_export_error, "…");
     return sentence(problem.exception.empty() ? words : formatted("{}: {}", problem.exception, words));
 }
 
@@ -35,13 +35,13 @@ bool isInModel(const FindingTeller& teller) {
 void tellFailure(FindingTeller& teller) {
     const bool in_model = isInModel(teller);
     auto& told = teller.told;
-    told.headline =
-        formatted("Export failed{}, with {}", in_model ? " in " + teller.subject() : "", wordsOf(teller.lead));
+    told.headline = formatted("Export failed{}, with {}", in_model ? " in " + teller.subject() : "",
+                              exportErrorSentence(teller.lead));
     teller.citeOrigin(in_model ? "raises it" : "exports the model");
     const std::string_view message = teller.lead.message.text;
     if (contains(message, "\n  - "))
         told.notes.push_back(
-            sentence(cut(plainName(std::string(between(message, "\n  - ", "\n"))), longest_words, "…")));
+            sentence(cut(plainName(std::string(between(message, "\n  - ", "\n"))), longest_export_error, "…")));
     const auto step = teller.origin == nullptr ? StepId{} : teller.origin->step;
     if (given(step) && !(contains(message, "None") && citeNone(teller.recording, teller, step)))
         citeTensors(teller.recording, teller, step);
@@ -89,7 +89,7 @@ void tellMissingKernel(FindingTeller& teller) {
             ? formatted("{} calls {}, which has no fake kernel, so export cannot tell the shape of its result.",
                         teller.subject(), name)
             : formatted("{} calls {}, whose fake kernel disagrees with the real one: {}", teller.subject(), name,
-                        sentence(cut(lead.now, longest_words, "…")));
+                        sentence(cut(lead.now, longest_export_error, "…")));
     teller.citeOrigin("calls the operator");
     teller.told.advice = formatted(
         "{} with torch.library.register_fake, which returns empty tensors with the real result's shapes and dtypes.",
@@ -152,7 +152,7 @@ void tellMutation(FindingTeller& teller) {
     if (lead.kind == ProblemKind::error) {
         teller.told.headline =
             formatted("{} changes {}, which is not a buffer, and export cannot keep such a change: {}",
-                      teller.subject(), lead.guard, wordsOf(lead));
+                      teller.subject(), lead.guard, exportErrorSentence(lead));
     } else if (!lead.now.empty()) {
         teller.told.headline =
             formatted("{} changes {} from {} to {}. The exported program does not: every call behaves as the first.",
@@ -182,7 +182,7 @@ void tellLowering(FindingTeller& teller) {
     const bool by_onnx = lead.context == "onnx";
     teller.told.headline = formatted("The model was traced, but {} failed{}: {}",
                                      by_onnx ? "its translation to ONNX" : "run_decompositions",
-                                     lead.guard.empty() ? "" : " at " + lead.guard, wordsOf(lead));
+                                     lead.guard.empty() ? "" : " at " + lead.guard, exportErrorSentence(lead));
     teller.citeOrigin(lead.guard.empty() ? "makes the call" : "makes the node");
     if (lead.guard.empty())
         return teller.told.notes.push_back("PyTorch was not working on any one node, so the model's line is unknown.");

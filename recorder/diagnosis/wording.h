@@ -8,6 +8,8 @@
 
 namespace unspool {
 
+inline constexpr const char* try_uncompiled = "To see whether it fails uncompiled too, run with TORCHDYNAMO_DISABLE=1.";
+
 /// "3 breaks"
 std::string counted(std::int64_t count, std::string_view noun);
 /// "once", "twice", "3 times"

@@ -1,17 +1,15 @@
 #include "recorder/export/graphviz.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <dlfcn.h>
 #include <charconv>
-#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <thread>
 
 #include "recorder/export/parsed.h"
+#include "recorder/format/process.h"
 #include "recorder/format/text.h"
 #include "recorder/storage/database.h"
 
@@ -51,35 +49,23 @@ std::filesystem::path bundledGraphviz() {
     return folder.is_absolute() && access((folder / "dot").c_str(), X_OK) == 0 ? folder : "";
 }
 
-std::string runDot(const std::string& dot, std::string format, const ShouldStop& should_stop) {
+std::string runDot(const std::string& dot, const std::string& format, const ShouldStop& should_stop) try {
     std::array<Scratch, 3> streams;
     streams[0].write(dot);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int stream = 0; stream < 3; ++stream)
-        posix_spawn_file_actions_adddup2(&actions, streams.at(stream).descriptor(), stream);
+    ProcessOptions options;
+    for (int stream = 0; stream < 3; ++stream) options.descriptors[stream] = streams.at(stream).descriptor();
     const auto bundled = bundledGraphviz();
-    auto program = (bundled / "dot").string();
-    auto plugins = "GVBINDIR=" + bundled.string();
-    const std::array<char*, 2> bundled_environment{plugins.data(), nullptr};
-    const std::array<char*, 3> words{program.data(), format.data(), nullptr};
-    pid_t child = 0;
-    const int failure = posix_spawnp(&child, program.c_str(), &actions, nullptr, words.data(),
-                                     bundled.empty() ? environ : bundled_environment.data());
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure != 0) throw GraphvizMissing();
-
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        if (should_stop && should_stop()) {
-            kill(child, SIGKILL);
-            waitpid(child, &status, 0);
-            throw Cancelled();
-        }
+    if (!bundled.empty())
+        options.variables = {{"GVBINDIR", bundled.string()}, {"LD_LIBRARY_PATH", ""}, {"LD_PRELOAD", ""}};
+    Process graphviz({(bundled / "dot").string(), format}, options);
+    while (!graphviz.poll()) {
+        if (should_stop && should_stop()) throw Cancelled();
         std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
-    if (status != 0) throw Error("Graphviz failed: " + std::string(firstLine(streams[2].read())));
+    if (graphviz.wait().failed()) throw Error("Graphviz failed: " + std::string(firstLine(streams[2].read())));
     return streams[1].read();
+} catch (const CannotStart&) {
+    throw GraphvizMissing();
 }
 
 /// Not strtod, which follows the user's locale.

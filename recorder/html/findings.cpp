@@ -7,7 +7,7 @@
 namespace unspool::html {
 namespace {
 
-constexpr int lines_around = 3;
+constexpr int lines_around_finding = 3;
 constexpr std::size_t most_callers = 12;
 constexpr std::size_t longest_message = 20'000;
 
@@ -20,10 +20,12 @@ void writeEvidence(Markup& page, const Recording& recording, const Evidence& evi
              R"(<span class="remark">← {}</span></summary><pre class="source">)",
              open ? " open" : "", evidence.at.path, evidence.at.brief(), evidence.code, evidence.remark);
     const int line = std::clamp(evidence.at.line, 0, INT32_MAX / 2);
-    const auto& lines =
-        sources.files()[sources.disclose(recording, evidence.at.file, line - lines_around, line + lines_around)].lines;
-    for (auto each = lines.lower_bound(line - lines_around); each != lines.end() && each->first <= line + lines_around;
-         ++each)
+    const auto& lines = sources
+                            .files()[sources.disclose(recording, evidence.at.file, line - lines_around_finding,
+                                                      line + lines_around_finding)]
+                            .lines;
+    for (auto each = lines.lower_bound(line - lines_around_finding);
+         each != lines.end() && each->first <= line + lines_around_finding; ++each)
         page.add(R"(<span class="line{}" data-number="{}">{}</span>)", each->first == line ? " here" : "", each->first,
                  each->second);
     page.add("{}</pre></details>", lines.contains(line) ? "" : "The text of this line was not recorded.");

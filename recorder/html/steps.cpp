@@ -19,7 +19,7 @@ constexpr std::size_t most_bytes = 4 << 20;
 constexpr std::size_t most_variables = 200;
 constexpr std::size_t most_children = 24;
 constexpr int children_of_a_step = 400;
-constexpr int lines_around = 20;
+constexpr int lines_around_step = 20;
 
 std::string dump(const Json& json) {
     return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -84,8 +84,8 @@ struct Steps::Data {
         const auto state = stateOf(recording, position, at);
         const auto& code = recording.original(position.code.id);
         const int line = std::clamp(position.line.line, 0, INT32_MAX / 2);
-        const auto first = std::max(std::min(code.line, line), line - lines_around);
-        const auto last = std::min(std::max(code.last_line, line), line + lines_around);
+        const auto first = std::max(std::min(code.line, line), line - lines_around_step);
+        const auto last = std::min(std::max(code.last_line, line), line + lines_around_step);
         const auto file = sources.disclose(recording, position.line.file, first, last);
 
         auto columns = Json::array();

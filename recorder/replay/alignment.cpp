@@ -12,7 +12,7 @@ namespace unspool {
 namespace {
 
 constexpr std::ptrdiff_t most_tries = 32;  // on each side of where the last trace lined up
-constexpr int most_depth = 500;
+constexpr int most_call_depth = 500;
 
 /// A visit of the native engine's, where a trace of Dynamo's may begin.
 struct Anchor {
@@ -20,7 +20,7 @@ struct Anchor {
     std::size_t walk = 0, visit = 0;
 };
 
-struct Comparison {
+struct WalkComparison {
     bool other_inputs = false;
     std::optional<Disagreement> disagreement;  // Dynamo's side first
 
@@ -73,12 +73,12 @@ public:
     }
 
 private:
-    Comparison place(const Walk& walk) {
+    WalkComparison place(const Walk& walk) {
         const auto& all = anchors_.at(walk.visits.front().place);
         const auto next = std::ranges::upper_bound(all, reached_, {}, &Anchor::step);
         std::vector tried(next, next + std::min(most_tries, all.end() - next));
         std::reverse_copy(next - std::min(most_tries, next - all.begin()), next, back_inserter(tried));
-        Comparison best{true};
+        WalkComparison best{true};
         for (const auto& anchor : tried) {
             auto found = compare(walk, natives_[anchor.walk], anchor.visit, 0);
             if (found.agrees()) {
@@ -91,13 +91,14 @@ private:
     }
 
     /// A walk that ends first contradicts nothing: Dynamo stops at a break.
-    Comparison compare(const Walk& left, const Walk& right, std::size_t offset, int depth) {
+    WalkComparison compare(const Walk& left, const Walk& right, std::size_t offset, int depth) {
         for (std::size_t index = 0; index < left.visits.size() && offset + index < right.visits.size(); ++index) {
             const auto& one = left.visits[index];
             const auto& other = right.visits[offset + index];
-            if (one.place != other.place) return index == 0 ? Comparison{} : branch(left.visits[index - 1], one, other);
+            if (one.place != other.place)
+                return index == 0 ? WalkComparison{} : branch(left.visits[index - 1], one, other);
             for (const auto& [callee, its_like] : pairedCalls(left, index + 1, right, offset + index + 1)) {
-                auto found = depth < most_depth ? compare(*callee, *its_like, 0, depth + 1) : Comparison{};
+                auto found = depth < most_call_depth ? compare(*callee, *its_like, 0, depth + 1) : WalkComparison{};
                 if (!found.agrees()) return found;
             }
             if (auto found = compareValues(one, other); !found.agrees()) return found;
@@ -124,7 +125,7 @@ private:
         return pairs;
     }
 
-    Comparison branch(const Visit& last_shared, const Visit& one, const Visit& other) const {
+    WalkComparison branch(const Visit& last_shared, const Visit& one, const Visit& other) const {
         // A symbol does not say which number it stood for.
         if (valueAt(dynamo_, last_shared.value, last_shared.seen).kind == ValueKind::symbol) return {true};
         return {false, Disagreement{DisagreementKind::branch,
@@ -134,7 +135,7 @@ private:
                                     {other.step}}};
     }
 
-    Comparison compareValues(const Visit& one, const Visit& other) {
+    WalkComparison compareValues(const Visit& one, const Visit& other) {
         if (!given(one.value) || !given(other.value) || alike_.contains({one.value, other.value})) return {};
         const Sighting left{dynamo_, valueAt(dynamo_, one.value, one.seen), one.seen};
         const Sighting right{native_, valueAt(native_, other.value, other.seen), other.seen};

@@ -17,15 +17,15 @@ bool isInName(char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || (letter & 0x80) != 0;
 }
 
-std::optional<double> numberIn(std::string_view text) {
+std::optional<double> parsedNumber(std::string_view text) {
     double number = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
     return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-class Reader {
+class ConditionReader {
 public:
-    explicit Reader(std::string_view text) : rest_(trimmed(text)) {}
+    explicit ConditionReader(std::string_view text) : rest_(trimmed(text)) {}
 
     bool atEnd() const { return rest_.empty(); }
 
@@ -85,12 +85,12 @@ private:
             if (take(each)) return each;
         }
         const auto number = rest_.substr(0, rest_.find_first_not_of("0123456789.-+e"));
-        return numberIn(number) ? takeBytes(number.size()) : "";
+        return parsedNumber(number) ? takeBytes(number.size()) : "";
     }
 
     int dimension(std::string_view close) {
         constexpr double most_dimensions = 64;
-        const auto number = numberIn(literal());
+        const auto number = parsedNumber(literal());
         if (!number || std::abs(*number) > most_dimensions) refuse();
         expect(close);
         return static_cast<int>(*number);
@@ -166,15 +166,15 @@ struct Scope {
         if (operand.kind == Operand::Kind::rank) return std::to_string(sizes->size());
         const auto index =
             static_cast<std::size_t>(operand.dimension + (operand.dimension < 0 ? std::ssize(*sizes) : 0));
-        return index < sizes->size() && numberIn((*sizes)[index]) ? std::optional((*sizes)[index]) : std::nullopt;
+        return index < sizes->size() && parsedNumber((*sizes)[index]) ? std::optional((*sizes)[index]) : std::nullopt;
     }
 
     std::optional<bool> answer(const Test& test) const {
         const auto left = textOf(test.left);
         const auto right = textOf(test.right);
         if (!left || !right) return std::nullopt;
-        const auto one = numberIn(*left);
-        const auto other = numberIn(*right);
+        const auto one = parsedNumber(*left);
+        const auto other = parsedNumber(*right);
         if (test.relation.empty()) {
             if (one) return *one != 0;
             if (*left == "True" || *left == "False" || *left == "None") return *left == "True";
@@ -193,7 +193,7 @@ struct Scope {
 }  // namespace
 
 BreakpointCondition::BreakpointCondition(std::string_view text) {
-    Reader reader(text);
+    ConditionReader reader(text);
     if (reader.atEnd()) return;
     do {
         auto& all = alternatives_.emplace_back(1, reader.comparison());

@@ -109,9 +109,10 @@ void dropRestarted(const Recording& recording, const CompileRow& compile, std::v
     std::erase_if(events, [&](const SizeEvent& each) { return restarted.contains(each.environment); });
 }
 
-class Reader {
+class SizeReader {
 public:
-    Reader(const Recording& recording, CompileId id) : recording_(recording), compile_(recording.get<CompileRow>(id)) {}
+    SizeReader(const Recording& recording, CompileId id)
+        : recording_(recording), compile_(recording.get<CompileRow>(id)) {}
 
     Sizes read() {
         sizes_.events = bundled<SizeEvent>(recording_.database(), compile_.id, BundleKind::sizes);
@@ -242,7 +243,7 @@ std::string Sizes::python(std::string_view expression) const {
 const Sizes& sizesOf(const Recording& recording, CompileId compile) {
     auto& known = recording.derived<KnownSizes>().by_compile;
     if (const auto found = known.find(compile); found != known.end()) return found->second;
-    return known[compile] = given(compile) ? Reader(recording, compile).read() : Sizes{};
+    return known[compile] = given(compile) ? SizeReader(recording, compile).read() : Sizes{};
 }
 
 std::vector<const Size*> sizesNamed(const Recording& recording, std::string_view name) {

@@ -181,13 +181,6 @@ std::vector<NodeId> originsOf(const Recording& recording, NodeId node) {
                                             node);
 }
 
-std::vector<NodeId> descendantsOf(const Recording& recording, NodeId origin, GraphId later) {
-    return recording.database().all<NodeId>(
-        "SELECT node.id FROM node CROSS JOIN lineage ON lineage.node = node.id"
-        " WHERE node.graph = ? AND lineage.origin = ? ORDER BY node.id",
-        later, origin);
-}
-
 Listing listingOf(const Recording& recording, const StageView& stage) {
     auto entries = bundled<ListingEntry>(recording.database(), stage.compile, BundleKind::code);
     const auto found = std::ranges::find(entries, stage.listing, &ListingEntry::number);

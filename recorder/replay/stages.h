@@ -30,8 +30,6 @@ StageView stageNamed(const Recording& recording, GraphId traced, std::string_vie
 
 /// The tracer's nodes that a later node came from. Empty if that is not known, and for one of the tracer's own.
 std::vector<NodeId> originsOf(const Recording& recording, NodeId node);
-/// The nodes of a later graph that came from one of the tracer's.
-std::vector<NodeId> descendantsOf(const Recording& recording, NodeId origin, GraphId later);
 
 /// A `fused` kernel is generated. A `library` call is one that Inductor chooses, such as a matrix product.
 /// A `fallback` is an operator that runs just as it would uncompiled.

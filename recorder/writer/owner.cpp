@@ -32,8 +32,8 @@ std::string hostName() {
     return name.data();
 }
 
-Owner Owner::thisProcess() {
-    Owner made;
+RingOwner RingOwner::thisProcess() {
+    RingOwner made;
     hostName().copy(made.host.data(), made.host.size() - 1);
     if (struct stat status{}; stat("/proc/self/ns/pid", &status) == 0) made.process_namespace = status.st_ino;
     made.process = static_cast<std::uint64_t>(getpid());
@@ -41,7 +41,7 @@ Owner Owner::thisProcess() {
     return made;
 }
 
-std::optional<bool> Owner::isAlive() const {
+std::optional<bool> RingOwner::isAlive() const {
     if (process == 0) return false;
     const auto self = thisProcess();
     if (host != self.host || process_namespace != self.process_namespace) return std::nullopt;

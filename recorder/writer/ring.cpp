@@ -87,7 +87,7 @@ std::unique_ptr<Ring> Ring::create(const std::filesystem::path& path, std::uint6
         // Real blocks, not a sparse file: a write to a mapped hole on a full disk would kill the program.
         if (const int code = posix_fallocate(file.get(), 0, static_cast<off_t>(header_size + capacity)))
             throwSystemError(code);
-        const Header header{token, 0, Owner::thisProcess()};
+        const Header header{token, 0, RingOwner::thisProcess()};
         if (pwrite(file.get(), &header, sizeof header, 0) != sizeof header) throwSystemError();
         std::unique_ptr<Ring> ring(new Ring(file.get(), capacity, PROT_READ | PROT_WRITE));
         giveName(draft, path);

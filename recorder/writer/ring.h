@@ -56,7 +56,7 @@ public:
 private:
     struct Header {
         std::uint64_t token, head;
-        Owner owner;  // all zeros in format 1
+        RingOwner owner;  // all zeros in format 1
     };
 
     Ring(int descriptor, std::size_t capacity, int access);

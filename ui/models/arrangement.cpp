@@ -9,7 +9,7 @@ Area tabs(int share, QStringList panes) {
     return {share, std::move(panes), {}};
 }
 
-Area split(int share, std::vector<Area> parts) {
+Area divide(int share, std::vector<Area> parts) {
     return {share, {}, std::move(parts)};
 }
 
@@ -44,30 +44,30 @@ std::size_t leafFor(Job job, const QString& pane) {
 Area arrangementFor(Job job) {
     switch (job) {
         case Job::trace:
-            return split(
-                1, {split(27,
-                          {tabs(25, {"Findings"}), tabs(32, {"Calls", "Search", "Breakpoints"}), tabs(43, {"Frames"})}),
-                    split(73, {tabs(17, {"Timeline"}), tabs(61, {"Source"}),
-                               split(22, {tabs(48, {"Locals and cells"}),
-                                          tabs(52, {"Stack", "Bytecode", "History", "Origins", "Executions"})})})});
+            return divide(
+                1, {divide(27, {tabs(25, {"Findings"}), tabs(32, {"Calls", "Search", "Breakpoints"}),
+                                tabs(43, {"Frames"})}),
+                    divide(73, {tabs(17, {"Timeline"}), tabs(61, {"Source"}),
+                                divide(22, {tabs(48, {"Locals and cells"}),
+                                            tabs(52, {"Stack", "Bytecode", "History", "Origins", "Executions"})})})});
         case Job::why:
-            return split(1, {split(27, {tabs(50, {"Findings"}), tabs(50, {"Frames", "Search"})}),
-                             split(73, {tabs(68, {"Source"}),
-                                        split(32, {tabs(40, {"Locals and cells", "Origins"}),
-                                                   tabs(60, {"Why", "Message", "Guards", "Sizes", "Results"})})})});
+            return divide(1, {divide(27, {tabs(50, {"Findings"}), tabs(50, {"Frames", "Search"})}),
+                              divide(73, {tabs(68, {"Source"}),
+                                          divide(32, {tabs(40, {"Locals and cells", "Origins"}),
+                                                      tabs(60, {"Why", "Message", "Guards", "Sizes", "Results"})})})});
         case Job::graph:
-            return split(
-                1, {split(20, {tabs(40, {"Graphs", "Findings"}), tabs(60, {"Node", "Frames"})}), tabs(37, {"Graph"}),
-                    split(43, {tabs(52, {"Source"}), tabs(48, {"Graph code", "Generated code"})})});
+            return divide(
+                1, {divide(20, {tabs(40, {"Graphs", "Findings"}), tabs(60, {"Node", "Frames"})}), tabs(37, {"Graph"}),
+                    divide(43, {tabs(52, {"Source"}), tabs(48, {"Graph code", "Generated code"})})});
         case Job::cost:
-            return split(1, {split(1, {tabs(27, {"Timeline"}),
-                                       split(73, {split(38, {tabs(68, {"Cost"}), tabs(32, {"Findings", "Graphs"})}),
-                                                  tabs(62, {"Source"})})})});
+            return divide(1, {divide(1, {tabs(27, {"Timeline"}),
+                                         divide(73, {divide(38, {tabs(68, {"Cost"}), tabs(32, {"Findings", "Graphs"})}),
+                                                     tabs(62, {"Source"})})})});
         default:
-            return split(
+            return divide(
                 1,
-                {split(1, {tabs(16, {"Timeline"}), tabs(56, {"Source"}),
-                           split(28, {tabs(50, {"Stack", "Bytecode"}), tabs(50, {"Locals and cells", "Frames"})})})});
+                {divide(1, {tabs(16, {"Timeline"}), tabs(56, {"Source"}),
+                            divide(28, {tabs(50, {"Stack", "Bytecode"}), tabs(50, {"Locals and cells", "Frames"})})})});
     }
 }
 

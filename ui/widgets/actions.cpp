@@ -29,7 +29,7 @@ namespace {
 
 constexpr qsizetype most_recent = 9;
 
-QString plain(QString menu_text) {
+QString withoutMnemonic(QString menu_text) {
     return menu_text.remove('&').remove(u'…');
 }
 
@@ -50,9 +50,9 @@ Actions::Actions(MainWindow& window) : QObject(&window), window_(window) {
 
 QAction* Actions::add(QMenu* menu, const QString& text, const QString& keys, const Work& work) {
     auto* action = menu->addAction(text);
-    action->setObjectName(plain(text));
+    action->setObjectName(withoutMnemonic(text));
     action->setShortcuts(QKeySequence::listFromString(keys));
-    action->setToolTip(plain(text) + "  (" + action->shortcut().toString(QKeySequence::NativeText) + ")");
+    action->setToolTip(withoutMnemonic(text) + "  (" + action->shortcut().toString(QKeySequence::NativeText) + ")");
     connect(action, &QAction::triggered, this, [this, work] { window_.attempt(work); });
     return action;
 }
@@ -499,8 +499,8 @@ void Actions::listShortcuts() {
                                                                                    const QList<QAction*>& actions) {
         for (auto* each : actions) {
             if (each->isSeparator() || (each->menu() == recent_menu_)) continue;
-            auto* item =
-                new QTreeWidgetItem(parent, {plain(each->text()), each->shortcut().toString(QKeySequence::NativeText)});
+            auto* item = new QTreeWidgetItem(
+                parent, {withoutMnemonic(each->text()), each->shortcut().toString(QKeySequence::NativeText)});
             if (each->menu() != nullptr) fill(item, each->menu()->actions());
         }
     };

@@ -15,7 +15,7 @@ namespace {
 
 constexpr double fewest_steps = 12;
 constexpr double fewest_seconds = 0.001;
-constexpr double mark_size = 13;
+constexpr double timeline_mark_size = 13;
 constexpr std::size_t most_marks_among_numbers = 8;
 constexpr double narrowest_label = 30;
 
@@ -183,7 +183,7 @@ int Timeline::laneHeight() const {
 int Timeline::rulerHeight() const {
     std::size_t marks = 0;
     for (const auto& each : cursor_.problems()) marks += each.first.folded || by_seconds_ ? 0 : each.steps.size();
-    return laneHeight() + (marks > most_marks_among_numbers ? static_cast<int>(mark_size) - 2 : 0);
+    return laneHeight() + (marks > most_marks_among_numbers ? static_cast<int>(timeline_mark_size) - 2 : 0);
 }
 
 void Timeline::drawRuler(QPainter& painter) {
@@ -199,7 +199,9 @@ void Timeline::drawRuler(QPainter& painter) {
                               : QString("%L1").arg(std::llround(number * interval));
         painter.fillRect(QRectF(x, 2, 1, ruler_height - 2), colours().line);
         const double end = x + 4 + painter.fontMetrics().horizontalAdvance(ticks_.back());
-        const auto hides = [&](double mark) { return mark > x - mark_size / 2 && mark < end + mark_size / 2; };
+        const auto hides = [&](double mark) {
+            return mark > x - timeline_mark_size / 2 && mark < end + timeline_mark_size / 2;
+        };
         painter.setPen(colours().quiet);
         if (end < width() && std::ranges::none_of(marks, hides))
             painter.drawText(QRectF(x + 4, 0, tick_distance, laneHeight()), Qt::AlignVCenter, ticks_.back());
@@ -207,8 +209,8 @@ void Timeline::drawRuler(QPainter& painter) {
     eachMark([&](StepId, ProblemKind kind, double along) {
         if (const double x = xOf(along); x >= 0 && x <= width())
             paintMark(painter,
-                      {std::max(std::min(x - mark_size / 2, width() - mark_size), 0.0), ruler_height - mark_size - 1,
-                       mark_size, mark_size},
+                      {std::max(std::min(x - timeline_mark_size / 2, width() - timeline_mark_size), 0.0),
+                       ruler_height - timeline_mark_size - 1, timeline_mark_size, timeline_mark_size},
                       markOf(kind));
     });
 }
@@ -322,7 +324,7 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
     if (event->button() != Qt::LeftButton || attempts_.empty()) return;
     const auto* bar = barAt(event->position());
     auto target = !by_seconds_ ? stepAt(x) : bar != nullptr ? bar->step : StepId{};
-    double nearest = mark_size;
+    double nearest = timeline_mark_size;
     eachMark([&](StepId step, ProblemKind, double along) {
         if (event->position().y() > rulerHeight() || std::abs(xOf(along) - x) > nearest) return;
         nearest = std::abs(xOf(along) - x);

@@ -8,7 +8,7 @@ namespace {
 constexpr int minor = PY_MINOR_VERSION;
 constexpr Null beside_callable = minor < 13 ? Null::below : Null::above;
 
-using Operands = void (*)(Instruction&, PyCodeObject*);
+using OperandDecoder = void (*)(Instruction&, PyCodeObject*);
 
 template <int Shift>
 void named(Instruction& made, PyCodeObject* code) {
@@ -121,7 +121,7 @@ void nameFromMapping(Instruction& made, PyCodeObject* code) {
 
 struct Meaning {
     Op op = Op::unsupported;
-    Operands operands = nullptr;
+    OperandDecoder operands = nullptr;
 };
 
 /// An opcode that is absent is handed to CPython with the rest of its frame, at a break.

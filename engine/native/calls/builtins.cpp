@@ -7,6 +7,7 @@
 
 namespace unspool::native {
 namespace {
+namespace builtin_rules {
 
 using enum Reach;
 
@@ -126,10 +127,12 @@ constexpr std::array rows{
     Row{"sys.exc_info sys.exception", modelled(models::handledException)},
 };
 
-const Builtin* named(const std::string& name) {
+}  // namespace builtin_rules
+
+const Builtin* builtinNamed(const std::string& name) {
     static const auto table = [] {
         std::unordered_map<std::string_view, const Builtin*> all;
-        for (const auto& row : rows) {
+        for (const auto& row : builtin_rules::rows) {
             for (const auto each : split(row.names, ' ')) all[each] = &row.rule;
         }
         return all;
@@ -142,17 +145,17 @@ const Builtin* forMethod(PyTypeObject* owner, const std::string& method) {
     const auto family = familyOf(owner);
     const std::string prefix =
         family == Family::exception && method != "split" && method != "subgroup" ? "BaseException" : owner->tp_name;
-    if (const auto* exact = named(prefix + "." + method)) return exact;
+    if (const auto* exact = builtinNamed(prefix + "." + method)) return exact;
     const bool about_attributes = method == "__getattribute__" || method == "__setattr__" || method == "__delattr__";
-    if (about_attributes) return named("*." + method);
-    if (family == Family::atom) return &reads;
+    if (about_attributes) return builtinNamed("*." + method);
+    if (family == Family::atom) return &builtin_rules::reads;
     if (family == Family::foreign || isGraphValue(family)) return nullptr;
-    if (method == "__new__") return family == Family::exception ? &keeps : named(prefix);
+    if (method == "__new__") return family == Family::exception ? &builtin_rules::keeps : builtinNamed(prefix);
     const auto* rule =
         family == Family::set && method != "copy" && method != "__iter__" && !method.starts_with("__reduce")
             ? nullptr
-            : named("*." + method);
-    return rule != nullptr ? rule : named(prefix + ".*");
+            : builtinNamed("*." + method);
+    return rule != nullptr ? rule : builtinNamed(prefix + ".*");
 }
 
 }  // namespace
@@ -161,22 +164,22 @@ const Builtin* builtinFor(Handle callable) {
     PyObject* raw = callable.ptr();
     if (PyType_Check(raw)) {
         const auto family = familyOf(asType(raw));
-        if (const auto* rule = named(asType(raw)->tp_name)) return rule;
-        return family == Family::exception ? &keeps
-               : family == Family::atom    ? &reads
-               : family == Family::tuple   ? &iterates
+        if (const auto* rule = builtinNamed(asType(raw)->tp_name)) return rule;
+        return family == Family::exception ? &builtin_rules::keeps
+               : family == Family::atom    ? &builtin_rules::reads
+               : family == Family::tuple   ? &builtin_rules::iterates
                                            : nullptr;
     }
     if (Py_IS_TYPE(raw, &PyMethodDescr_Type) || Py_IS_TYPE(raw, &PyWrapperDescr_Type))
         return forMethod(PyDescr_TYPE(raw), python::text(PyDescr_NAME(raw)));
-    if (!PyCFunction_Check(raw)) return named(std::string(builtinBase(Py_TYPE(raw))->tp_name) + "()");
+    if (!PyCFunction_Check(raw)) return builtinNamed(std::string(builtinBase(Py_TYPE(raw))->tp_name) + "()");
     const auto* function = reinterpret_cast<PyCFunctionObject*>(raw);
     const std::string name = function->m_ml->ml_name;
     if (function->m_self != nullptr && PyType_Check(function->m_self))
         return forMethod(builtinBase(asType(function->m_self)), name);
     const auto module = python::text(function->m_module);
-    const auto* rule = named(module + "." + name);
-    return rule != nullptr ? rule : named(module + ".*");
+    const auto* rule = builtinNamed(module + "." + name);
+    return rule != nullptr ? rule : builtinNamed(module + ".*");
 }
 
 bool isNumericCall(Trace& trace, const Builtin& rule, Arguments arguments) {
@@ -186,7 +189,7 @@ bool isNumericCall(Trace& trace, const Builtin& rule, Arguments arguments) {
         const auto family = familyOf(each);
         const bool symbol = trace.graphs.isSymbol(each);
         // The least of some tensors is one of them, and which one is a branch.
-        if (isGraphValue(family) ? rule.first != deep : family != Family::atom && !symbol) return false;
+        if (isGraphValue(family) ? rule.first != Reach::deep : family != Family::atom && !symbol) return false;
         computed |= symbol || isGraphValue(family);
     }
     return computed;
@@ -204,8 +207,8 @@ Object callBuiltin(Trace& trace, const Builtin& rule, Handle callable, Arguments
     if (auto result = rule.model == nullptr ? Object() : rule.model(trace, callable, arguments)) return result;
     inspectArguments(trace, rule, arguments);
     // A tensor's own __repr__ or __format__ would only meet the same break again.
-    const bool of_tensor =
-        rule.first == deep && arguments.count() > 0 && isGraphValue(familyOf(arguments[0])) && rule.model == nullptr;
+    const bool of_tensor = rule.first == Reach::deep && arguments.count() > 0 && isGraphValue(familyOf(arguments[0])) &&
+                           rule.model == nullptr;
     const Scoped during(mode(), of_tensor ? Mode::off : mode());
     return runWithCallbacks(trace, rule.callbacks, [&] { return invoke(callable, arguments); });
 }

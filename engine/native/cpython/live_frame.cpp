@@ -44,7 +44,7 @@ Unit* unitsOf(PyCodeObject* code) {
 FrameHook::Evaluate installed = nullptr;
 _PyFrameEvalFunction displaced = nullptr;
 
-PyObject* dispatch(PyThreadState* thread, _PyInterpreterFrame* frame, int throwing) {
+PyObject* onEveryFrame(PyThreadState* thread, _PyInterpreterFrame* frame, int throwing) {
     if (mode() != Mode::off && installed != nullptr) return installed(LiveFrame(frame), throwing != 0);
     // The hook that ours displaced may since have been put over ours, and would hand the frame back for ever.
     thread_local _PyInterpreterFrame* passed_on = nullptr;
@@ -158,17 +158,17 @@ PyObject* LiveFrame::handOver(bool throwing) const {
 
 FrameHook::FrameHook(Evaluate evaluate) {
     PyInterpreterState* interpreter = PyInterpreterState_Get();
-    if (const auto current = _PyInterpreterState_GetEvalFrameFunc(interpreter); current != dispatch)
+    if (const auto current = _PyInterpreterState_GetEvalFrameFunc(interpreter); current != onEveryFrame)
         displaced = current;
     installed = evaluate;
-    _PyInterpreterState_SetEvalFrameFunc(interpreter, dispatch);
+    _PyInterpreterState_SetEvalFrameFunc(interpreter, onEveryFrame);
 }
 
 // If another hook has been put over ours since, it will put ours back, which then only passes frames on.
 FrameHook::~FrameHook() {
     PyInterpreterState* interpreter = PyInterpreterState_Get();
     installed = nullptr;
-    if (_PyInterpreterState_GetEvalFrameFunc(interpreter) == dispatch)
+    if (_PyInterpreterState_GetEvalFrameFunc(interpreter) == onEveryFrame)
         _PyInterpreterState_SetEvalFrameFunc(interpreter, displaced);
 }
 

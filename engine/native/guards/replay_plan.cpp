@@ -14,7 +14,7 @@ bool isOneOfAKind(Handle constant) {
 }
 
 /// The slots of a set that hold a member, in the order of iteration.
-std::vector<setentry*> entriesOf(Handle set) {
+std::vector<setentry*> slotsOfSet(Handle set) {
     const auto& raw = *reinterpret_cast<PySetObject*>(set.ptr());
     std::vector<setentry*> entries;
     for (auto& each : std::span(raw.table, static_cast<std::size_t>(raw.mask) + 1)) {
@@ -31,9 +31,10 @@ bool hasHash(PyObject* key, const setentry* entry) {
 
 /// Puts `members` in the slots that `pattern` has filled. One that is hashed by its address belongs elsewhere.
 void fillLike(Handle pattern, Handle set, std::span<PyObject* const> members) {
-    if (!members.empty() && !std::ranges::equal(members, entriesOf(pattern), hasHash)) return addContents(set, members);
+    if (!members.empty() && !std::ranges::equal(members, slotsOfSet(pattern), hasHash))
+        return addContents(set, members);
     copySetLayout(pattern, set);
-    const auto entries = entriesOf(set);
+    const auto entries = slotsOfSet(set);
     for (std::size_t at = 0; at < members.size(); ++at) Py_SETREF(entries[at]->key, Py_NewRef(members[at]));
 }
 
@@ -150,7 +151,7 @@ private:
             std::vector all{line};
             if (!std::ranges::all_of(items(contents), is_fixed)) {
                 all = parts(items(contents), {line});
-                for (auto* each : entriesOf(pattern)) Py_SETREF(each->key, Py_NewRef(Py_None));
+                for (auto* each : slotsOfSet(pattern)) Py_SETREF(each->key, Py_NewRef(Py_None));
             }
             add({Action::copySet, std::move(all), pattern});
         } else {
@@ -170,7 +171,7 @@ private:
         const auto plain = is_dict ? python::attempt(PyDict_Copy(container.ptr())) : hold(container);
         const auto stored = plain ? python::attempt(PySet_New(plain.ptr())) : Object();
         if (!stored || sizeOf(stored) != sizeOf(container) ||
-            !std::ranges::all_of(entriesOf(stored), [](const setentry* each) { return hasHash(each->key, each); }))
+            !std::ranges::all_of(slotsOfSet(stored), [](const setentry* each) { return hasHash(each->key, each); }))
             throw Unrepeatable{"a key whose hash has changed since it was added"};
     }
 
