@@ -15,6 +15,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import unspool
+import warm
 from referencing import Registry, Resource
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -30,6 +31,7 @@ whole = functools.partial(compiled, fullgraph=True)
 
 PROGRAM_MODULE = "<program"
 _RUNS = itertools.count(1)
+_STARTS_PYTHON = {"record", "check", "verify", "repro"}
 
 _SCHEMAS = {path.name: json.loads(path.read_text()) for path in (ROOT / "schemas").glob("*.json")}
 _REGISTRY = Registry().with_resources((name, Resource.from_contents(schema)) for name, schema in _SCHEMAS.items())
@@ -57,8 +59,26 @@ def run_program(path):
     return runpy.run_path(str(path), run_name=f"{PROGRAM_MODULE}{next(_RUNS)}>")
 
 
+def _run(command, options):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **{"timeout": 300} | options)
+
+
+def fresh_cli(*words, **options):
+    """The installed command, just as a user runs it. For tests of starting, signals, terminals and imports."""
+    return _run([UNSPOOL, *words], options)
+
+
 def cli(*words, **options):
-    return subprocess.run([UNSPOOL, *map(str, words)], capture_output=True, text=True, timeout=300, **options)
+    """The command. A Python that it starts has imported PyTorch already, which saves seconds."""
+    if not words or words[0] not in _STARTS_PYTHON or not warm.can_serve(options.get("env")):
+        return fresh_cli(*words, **options)
+    start = "import sys, unspool.__main__ as command; sys.executable = sys.argv.pop(1); sys.exit(command.main())"
+    return _run([sys.executable, "-c", start, warm.python(), *words], options)
+
+
+def python(*words, **options):
+    """Runs a script, `-m MODULE` or `-c CODE` in another process, which has imported PyTorch already."""
+    return _run([warm.python() if warm.can_serve(options.get("env")) else sys.executable, *words], options)
 
 
 def assert_refused(done, *words):

@@ -8,7 +8,7 @@ import time
 from contextlib import closing
 
 import pytest
-from harness import UNSPOOL, Run, assert_refused, cli, needs_native, wait_for, write_program
+from harness import UNSPOOL, Run, assert_refused, fresh_cli, needs_native, wait_for, write_program
 from recorder.hosts import on_host, summary_of, waiting
 
 pytestmark = needs_native
@@ -69,10 +69,10 @@ def test_a_record_for_each_rank_leaves_each_ranks_file_whole(tmp_path, shared, o
 
 
 def test_a_rank_that_starts_late_or_compiles_nothing_leaves_the_first_ranks_file_alone(tmp_path, shared):
-    assert cli(*RECORD[1:], "-o", shared / "run.unspool", "train.py", cwd=tmp_path, input="").returncode == 0
+    assert fresh_cli(*RECORD[1:], "-o", shared / "run.unspool", "train.py", cwd=tmp_path, input="").returncode == 0
     before = (shared / "run.unspool").read_bytes()
     for variable in ("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "FLUX_TASK_RANK"):
-        done = cli(
+        done = fresh_cli(
             "record", "-o", shared / "run.unspool", "--", "true", env=on_host("south", tmp_path) | {variable: "1"}
         )
         assert done.returncode == 0 and (shared / "run.unspool").read_bytes() == before
@@ -91,7 +91,7 @@ def test_one_record_around_a_launcher_finds_the_files_of_other_hosts(tmp_path, s
         "sys.exit(max([each.wait() for each in ranks]))\n"
     )
     options = {"cwd": tmp_path, "env": on_host("login", tmp_path), "input": ""}
-    done = cli(*RECORD[1:], "-o", "shared/my run.unspool", "launcher.py", **options)
+    done = fresh_cli(*RECORD[1:], "-o", "shared/my run.unspool", "launcher.py", **options)
     assert done.returncode == 0 and "2 recordings" in done.stderr, done.stderr
     assert_every_rank_is_whole(shared, ["my run.unspool", "my run.south-rank1.unspool"])
 
@@ -111,7 +111,7 @@ def test_processes_from_mp_spawn_are_named_by_their_rank_in_torch_distributed(tm
     """,
     )
     environment = {**os.environ, "SLURM_PROCID": "0", "GLOO_SOCKET_IFNAME": "lo"}
-    done = cli(*RECORD[1:], "-o", "job/", "train.py", cwd=tmp_path, env=environment)
+    done = fresh_cli(*RECORD[1:], "-o", "job/", "train.py", cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
     processes = summary_of(tmp_path / "job")["processes"]
     found = [(each["path"].rsplit("-", 1)[1], each["rank"], each["graphs"]) for each in processes]
@@ -127,8 +127,8 @@ def test_a_live_recording_is_read_and_left_alone_where_locks_say_nothing(tmp_pat
         for host in (north, south):
             summary = summary_of(path, env=host)
             assert (summary["live"], summary["complete"], summary["graphs"]) == (True, False, 1)
-            assert_refused(cli("summary", "--fail-on", "any", path, env=host), "still being recorded")
-            assert_refused(cli("record", "-o", path, "--", "true", env=host), "another process is recording")
+            assert_refused(fresh_cli("summary", "--fail-on", "any", path, env=host), "still being recorded")
+            assert_refused(fresh_cli("record", "-o", path, "--", "true", env=host), "another process is recording")
         assert ring.exists()
         finish(recorder)
     summary = summary_of(path, env=south)

@@ -13,7 +13,7 @@ from contextlib import closing
 import pytest
 import torch
 import unspool
-from harness import FIXTURE, UNSPOOL, Run, assert_refused, cli, needs_native, needs_torch, write_program
+from harness import FIXTURE, UNSPOOL, Run, assert_refused, fresh_cli, needs_native, needs_torch, write_program
 from recorder.hosts import pretending, waiting
 
 
@@ -38,7 +38,7 @@ def test_files_that_take_the_numbers_of_closed_descriptors_are_left_alone(tmp_pa
     """,
     )
     environment = os.environ | (pretending(sandbox="1") if sandboxed else {})
-    done = cli("record", "--engine", "native", "train.py", cwd=tmp_path, env=environment)
+    done = fresh_cli("record", "--engine", "native", "train.py", cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
     assert [each.read_bytes() for each in tmp_path.glob("log*")] == [b"mine"] * 12
     summary = Run(tmp_path / "run.unspool").summary()
@@ -95,7 +95,7 @@ def test_a_program_may_end_while_a_daemon_thread_is_being_traced(tmp_path, work)
         sys.exit(7)
     """,
     )
-    done = cli("record", "--engine", "native", "train.py", cwd=tmp_path)
+    done = fresh_cli("record", "--engine", "native", "train.py", cwd=tmp_path)
     assert done.returncode == 7, done.stderr
     run = Run(tmp_path / "run.unspool")
     assert not run.summary().complete and run.rows("SELECT 1 FROM steps WHERE function = 'serve'")
@@ -131,11 +131,11 @@ def test_a_gate_does_not_pass_on_a_recording_that_stopped_early(tmp_path, facts,
     whole, stopped = (shutil.copy(FIXTURE, tmp_path / name) for name in ("a.unspool", "b.unspool"))
     with closing(sqlite3.connect(stopped)) as database, database:
         database.executemany("REPLACE INTO meta VALUES (?, ?)", facts.items())
-    assert cli("summary", "--fail-on", "hazard", whole).returncode == 0
+    assert fresh_cli("summary", "--fail-on", "hazard", whole).returncode == 0
     for subject in (stopped, tmp_path):
-        assert_refused(cli("summary", "--fail-on", "hazard", subject), "b.unspool", reason)
-        assert cli("summary", "--fail-on", "break", subject).returncode == 1
-        assert cli("summary", subject).returncode == 0
+        assert_refused(fresh_cli("summary", "--fail-on", "hazard", subject), "b.unspool", reason)
+        assert fresh_cli("summary", "--fail-on", "break", subject).returncode == 1
+        assert fresh_cli("summary", subject).returncode == 0
 
 
 NOT_PASSED_ON = "SIGKILL SIGSTOP SIGTSTP SIGTTIN SIGTTOU SIGCHLD"
@@ -199,10 +199,10 @@ def test_check_keeps_a_breaks_parts_apart_and_raises_no_false_alarm_on_training_
             compiled(function)(weight)
     """,
     )
-    done = cli("check", "--json", "-o", "run.unspool", source, cwd=tmp_path)
+    done = fresh_cli("check", "--json", "-o", "run.unspool", source, cwd=tmp_path)
     problems = {each["function"]: each for each in json.loads(done.stdout)["problems"]}
     assert done.returncode == 1 and "hashes" in problems and len(problems) == 2
     assert problems.keys() & {"warns", "warn_once"}
     context, hints = problems["hashes"]["context"], problems["hashes"]["hints"]
     assert "crc32" in context and hints and not any(f"Context: {context}" in each or "\n" in each for each in hints)
-    assert "recompiles" in cli("summary", tmp_path / "run.unspool").stdout
+    assert "recompiles" in fresh_cli("summary", tmp_path / "run.unspool").stdout

@@ -7,11 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from harness import FIXTURE, ROOT, Run, assert_refused, cli, valid, write_program
+from harness import FIXTURE, ROOT, Run, assert_refused, fresh_cli, valid, write_program
 
 
 def test_a_failing_compile_ends_with_what_went_wrong_where_and_how_to_view_it(tmp_path):
-    done = cli("record", "-o", "mon run é.unspool", ROOT / "app/examples/failing_closure.py", cwd=tmp_path)
+    done = fresh_cli("record", "-o", "mon run é.unspool", ROOT / "app/examples/failing_closure.py", cwd=tmp_path)
     closing = done.stderr[done.stderr.index("\nunspool: ") :]
     assert done.returncode == 1 and closing.count("\n") < 12
     assert "failing_closure.py:15" in closing and "unspool view 'mon run é.unspool'" in closing
@@ -34,7 +34,7 @@ def test_the_program_sees_what_it_would_without_recording(tmp_path, way):
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": "site"}, "input": "typed\n"}
     command = way[1:] if way[0] == "--" else [sys.executable, *way]
     stock = subprocess.run([*command, *arguments], capture_output=True, text=True, **options)
-    done = cli("record", *way, *arguments, **options)
+    done = fresh_cli("record", *way, *arguments, **options)
     assert (done.returncode, done.stdout) == (7, stock.stdout) and "typed" in done.stdout
     assert "Nothing was compiled" in done.stderr and "non-strict" in done.stderr
     assert Run(tmp_path / "run.unspool").summary().complete
@@ -52,7 +52,7 @@ def test_bad_input_is_refused_before_the_program_runs(tmp_path):
         (["--engine", "steam", "train.py"], "steam"),
         (["--colour", "train.py"], "--colour"),
     ]:
-        assert_refused(cli("record", *words, cwd=tmp_path), reason)
+        assert_refused(fresh_cli("record", *words, cwd=tmp_path), reason)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["run.unspool", "train.py"]
     assert (tmp_path / "run.unspool").read_bytes() == FIXTURE.read_bytes()
 
@@ -71,11 +71,11 @@ def test_an_old_recording_stays_until_the_new_one_exists_and_two_runs_do_not_dif
     """,
     )
     shutil.copy(FIXTURE, tmp_path / "run.unspool")
-    assert cli("record", "train.py", cwd=tmp_path).returncode == 0
+    assert fresh_cli("record", "train.py", cwd=tmp_path).returncode == 0
     assert (tmp_path / "seen.unspool").read_bytes() == FIXTURE.read_bytes()
-    assert cli("record", "train.py", cwd=tmp_path).returncode == 0
+    assert fresh_cli("record", "train.py", cwd=tmp_path).returncode == 0
     assert Run(tmp_path / "seen.unspool").summary().graphs == 1
-    assert cli("diff", "seen.unspool", "run.unspool", cwd=tmp_path).returncode == 0
+    assert fresh_cli("diff", "seen.unspool", "run.unspool", cwd=tmp_path).returncode == 0
 
 
 def test_each_process_that_traces_gets_a_file_and_threads_share_one(tmp_path):
@@ -97,7 +97,7 @@ def test_each_process_that_traces_gets_a_file_and_threads_share_one(tmp_path):
             work(1)
     """,
     )
-    done = cli("record", "train.py", cwd=tmp_path)
+    done = fresh_cli("record", "train.py", cwd=tmp_path)
     assert done.returncode == 0 and "3 recordings" in done.stderr
     summaries = {path.name: Run(path).summary() for path in tmp_path.glob("*unspool*")}
     assert summaries.pop("run.unspool").graphs == 4
@@ -128,7 +128,7 @@ def test_a_job_under_torchrun_names_the_rank_that_differs(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     launcher += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
-    done = cli(
+    done = fresh_cli(
         "record",
         "-o",
         "job/",
@@ -143,14 +143,14 @@ def test_a_job_under_torchrun_names_the_rank_that_differs(tmp_path):
         "rank0.unspool",
         "rank1.unspool",
     ]
-    summary = valid("summary", json.loads(cli("summary", tmp_path / "job", "--json").stdout))
+    summary = valid("summary", json.loads(fresh_cli("summary", tmp_path / "job", "--json").stdout))
     assert summary["differing"] == ["rank 1"] and summary["complete"]
     assert [
         each["processes"]
         for each in summary["problems"]
         if each["function"] == "forward" and each["cause"] == "c_function"
     ] == [["rank 1"]]
-    assert "only rank 1" in cli("summary", tmp_path / "job").stdout
+    assert "only rank 1" in fresh_cli("summary", tmp_path / "job").stdout
 
     subprocess.run([*launcher, "train.py"], cwd=tmp_path, env=environment, capture_output=True, check=True)
     for rank in (0, 1):
@@ -162,7 +162,7 @@ def test_pytest_is_recorded(tmp_path):
     write_program(
         tmp_path / "test_model.py", "def test_it():\n    assert compiled(lambda x: x + 1)(torch.ones(1)) == 2\n"
     )
-    assert cli("record", "-m", "pytest", "-q", "-p", "no:cacheprovider", cwd=tmp_path).returncode == 0
+    assert fresh_cli("record", "-m", "pytest", "-q", "-p", "no:cacheprovider", cwd=tmp_path).returncode == 0
     assert Run(tmp_path / "run.unspool").summary().graphs == 1
 
 
@@ -170,6 +170,8 @@ def test_a_notebook_cell_keeps_its_source(tmp_path):
     pytest.importorskip("IPython")
     cell = "import torch\n@torch.compile(backend='eager')\n"
     cell += "def f(x):\n    print('in a cell')\n    return x + 1\nf(torch.ones(1))"
-    done = cli("record", "-m", "IPython", "-c", cell, cwd=tmp_path, env={**os.environ, "IPYTHONDIR": str(tmp_path)})
+    done = fresh_cli(
+        "record", "-m", "IPython", "-c", cell, cwd=tmp_path, env={**os.environ, "IPYTHONDIR": str(tmp_path)}
+    )
     assert done.returncode == 0
     assert Run(tmp_path / "run.unspool").problem("c_function").evidence[0].code == "print('in a cell')"

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import UNSPOOL, Run, assert_refused, cli, wait_for, write_program
+from harness import UNSPOOL, Run, assert_refused, fresh_cli, wait_for, write_program
 
 PROGRAM = """
     import ctypes, os, pathlib, signal, time
@@ -69,7 +69,7 @@ def hanging(tmp_path):
 )
 def test_a_sudden_end_leaves_one_file_with_the_last_step(tmp_path, disaster, status, ending):
     write_program(tmp_path / "train.py", PROGRAM.format(disaster))
-    done = cli("record", "train.py", cwd=tmp_path)
+    done = fresh_cli("record", "train.py", cwd=tmp_path)
     assert done.returncode == status and ending in done.stderr and "cut off" in done.stderr
     run = assert_cut_off_at_the_last_step(tmp_path)
     assert (run.summary().ending, run.at("failure").step) == (ending, run.summary().steps)
@@ -92,8 +92,8 @@ def test_a_signal_to_record_alone_is_passed_on(tmp_path, hanging):
 def test_a_trace_that_hangs_opens_while_it_is_recorded_and_is_recovered_once_all_is_killed(tmp_path, hanging):
     path = tmp_path / "run.unspool"
     wait_for(lambda: Run(path).rows("SELECT 1 FROM steps WHERE function = 'inner'"))
-    assert Run(path).summary().live and "still being recorded" in cli("summary", path).stdout
-    assert_refused(cli("record", "train.py", cwd=tmp_path), "another process is recording")
+    assert Run(path).summary().live and "still being recorded" in fresh_cli("summary", path).stdout
+    assert_refused(fresh_cli("record", "train.py", cwd=tmp_path), "another process is recording")
     os.killpg(hanging.pid, signal.SIGKILL)
     hanging.communicate()
     wait_for(lambda: not Run(path).summary().live and not (tmp_path / "run.unspool-ring").exists())
@@ -106,7 +106,7 @@ def test_the_next_reader_recovers_the_steps_that_were_still_in_the_ring(tmp_path
     )
     subprocess.run([sys.executable, write_program(tmp_path / "train.py", program)], cwd=tmp_path)
     assert (tmp_path / "run.unspool-ring").exists()
-    assert cli("summary", tmp_path / "run.unspool").returncode == 0
+    assert fresh_cli("summary", tmp_path / "run.unspool").returncode == 0
     assert_cut_off_at_the_last_step(tmp_path)
 
 
@@ -130,7 +130,7 @@ def assert_stopped_but_kept(done, path):
 
 def test_a_file_size_limit_stops_the_recording_and_not_the_program(tmp_path):
     write_program(tmp_path / "train.py", LONG)
-    done = cli(
+    done = fresh_cli(
         "record",
         "train.py",
         cwd=tmp_path,

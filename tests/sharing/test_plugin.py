@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import cli, write_program
+from harness import cli, python, write_program
 
 MODEL = """
 @compiled
@@ -79,8 +79,7 @@ def surroundings(folder, **variables):
 
 
 def run_pytest(folder, *words, **variables):
-    command = [sys.executable, "-m", "pytest", "-q", *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **surroundings(folder, **variables))
+    return python("-m", "pytest", "-q", *words, **surroundings(folder, **variables))
 
 
 def section(done):
@@ -143,7 +142,8 @@ def test_without_the_flag_neither_torch_nor_the_engine_is_imported(tmp_path):
         "def test_modules():\n"
         "    assert {'torch', 'unspool', 'unspool_pytest'} & set(sys.modules) == {'unspool_pytest'}\n"
     )
-    done = run_pytest(tmp_path, "--strict-markers")
+    command = [sys.executable, "-m", "pytest", "--strict-markers"]
+    done = subprocess.run(command, capture_output=True, text=True, **surroundings(tmp_path))
     assert done.returncode == 0 and "1 test was marked unspool and not checked" in done.stdout
 
 
