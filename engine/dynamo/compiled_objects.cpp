@@ -2,6 +2,7 @@
 
 #include <pybind11/pybind11.h>
 #include "engine/capture/literal.h"
+#include "engine/python/frame.h"
 #include "recorder/format/text.h"
 
 namespace unspool::dynamo {
@@ -24,6 +25,12 @@ Object codeBehind(Handle callable) {
     return callable && PyFunction_Check(callable.ptr()) ? hold(PyFunction_GET_CODE(callable.ptr())) : Object();
 }
 
+/// As a decorator's function does.
+bool passesArgumentsOn(Handle code) {
+    constexpr int flags = CO_VARARGS | CO_NESTED;
+    return (reinterpret_cast<PyCodeObject*>(code.ptr())->co_flags & flags) == flags;
+}
+
 std::string stanceInForce() {
     return text(peek(imported("torch._dynamo.eval_frame"), "_stance"_py, "stance"_py));
 }
@@ -31,7 +38,8 @@ std::string stanceInForce() {
 }  // namespace
 
 std::shared_ptr<CompiledObjects::Compiled> CompiledObjects::add(Handle callable) {
-    all_.remove_if([](const auto& each) { return each->cause == Cause::traced; });
+    all_.remove_if(
+        [](const auto& each) { return each->cause == Cause::traced && !each->bypass && !each->module.object(); });
     if (!callable || all_.size() >= most_objects) return nullptr;
     const auto module = moduleOf(callable);
     auto function = module ? peek(module, "forward"_py) : hold(callable);
@@ -52,6 +60,7 @@ void CompiledObjects::wrapping(Call& call) {
     ++depth_;
     call.proceed();
     --depth_;
+    if (!call.exception()) calls_->made(peek(call.argument(0), "callback"_py));
     const auto made = call.exception() ? nullptr : add(call.argument(1));
     if (!made) return;
     const auto loaded = python::call(peek(imported("torch._C._dynamo.eval_frame"), "_debug_get_precompile_entries"_py),
@@ -89,20 +98,64 @@ void CompiledObjects::forwarding(Call& call) {
     const auto method = call.result();
     if (!method || !PyMethod_Check(method.ptr())) return;
     for (const auto& each : all_) {
+        if (!each->module.saw(PyMethod_GET_SELF(method.ptr()))) continue;
+        watchForward(each, method, text(call.argument(1)));
         if (each->cause != Cause::never_called && each->cause != Cause::bypassed) continue;
-        if (!each->module.saw(PyMethod_GET_SELF(method.ptr())) || each->detail == text(call.argument(1))) continue;
+        if (each->detail == text(call.argument(1))) continue;
         each->cause = Cause::bypassed;
         each->detail = text(call.argument(1));
         each->stack = capture::CallStack::here();
     }
 }
 
+// Most methods, such as one that saves the model, have no part in its work. One that calls the module does.
+void CompiledObjects::watchForward(const std::shared_ptr<Compiled>& compiled, Handle method, std::string name) {
+    constexpr int most_looks = 8;
+    constexpr int deepest_wrapping = 16;
+    const Handle forward = _PyType_Lookup(Py_TYPE(PyMethod_GET_SELF(method.ptr())), "forward"_py.ptr());
+    if (compiled->bypass || !forward || !PyFunction_Check(forward.ptr())) return;
+    auto function = hold(PyMethod_GET_FUNCTION(method.ptr()));
+    for (int depth = 0; depth < deepest_wrapping && peek(function, "__wrapped__"_py); ++depth)
+        function = peek(function, "__wrapped__"_py);
+    compiled->method = WeakIdentity(codeBehind(function));
+    compiled->method_name = std::move(name);
+    compiled->looks_left = most_looks;
+    if (compiled->forward_calls) return;
+    compiled->forward_calls = std::make_unique<CallWatch>(forward, [weak = std::weak_ptr(compiled)](Handle self) {
+        if (const auto alive = weak.lock()) forwardCalled(*alive, self);
+    });
+}
+
+void CompiledObjects::forwardCalled(Compiled& compiled, Handle self) {
+    if (!compiled.module.saw(self)) return;
+    bool under_method = false;
+    bool under_dynamo = false;
+    for (auto frame = currentFrame(); frame && !under_dynamo; frame = callerOf(frame)) {
+        const auto code = codeOf(frame);
+        under_method |= compiled.method.saw(code);
+        under_dynamo = contains(text(peek(code, "co_filename"_py)), "/torch/_dynamo/");
+    }
+    if (under_method && !under_dynamo) {
+        auto& entries = compiled.bypass.emplace(capture::CallStack::here()).entries;
+        const auto is_method = [&](const auto& each) { return compiled.method.saw(each.code); };
+        entries.erase(std::ranges::find_if(entries, is_method), entries.end());
+        while (!entries.empty() && passesArgumentsOn(entries.back().code)) entries.pop_back();
+    }
+    if (compiled.bypass || --compiled.looks_left == 0) compiled.forward_calls.reset();
+}
+
 bool CompiledObjects::hasNews() const {
-    return std::ranges::any_of(all_, [](const auto& each) { return each->cause != Cause::traced; });
+    return std::ranges::any_of(all_, [](const auto& each) { return each->cause != Cause::traced || each->bypass; });
 }
 
 void CompiledObjects::store(Context& context) {
     for (const auto& each : std::exchange(all_, {})) {
+        each->forward_calls.reset();
+        if (each->bypass && each->cause != Cause::dynamo_disabled) {
+            each->cause = Cause::bypassed;
+            each->detail = each->method_name;
+            each->stack = *std::move(each->bypass);
+        }
         const auto* at = each->cause == Cause::traced ? nullptr : context.callers.blamed(each->stack);
         if (at == nullptr) continue;
         // What a library compiles as it is imported is not the program's concern.

@@ -8,6 +8,7 @@
 #include "engine/capture/codes.h"
 #include "engine/capture/rule_trail.h"
 #include "engine/capture/tables.h"
+#include "engine/dynamo/compile_calls.h"
 #include "engine/dynamo/disables.h"
 #include "engine/dynamo/late_hooks.h"
 #include "engine/dynamo/messages.h"
@@ -30,6 +31,7 @@ struct Context {
     Messages messages;
     LateHooks late_hooks;
     std::shared_ptr<const Disables> disables;
+    std::shared_ptr<const CompileCalls> compile_calls;
     backend::Watcher backend;
 
     /// Makes `verdict` say that `disable` decided, whether recursively, and where it was applied if that was seen.

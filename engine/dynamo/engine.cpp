@@ -85,7 +85,8 @@ constexpr std::string_view plain_disable =
 struct Engine::State {
     std::function<std::shared_ptr<capture::Tables>()> open;
     std::shared_ptr<Disables> disables = std::make_shared<Disables>();
-    CompiledObjects compiled;
+    std::shared_ptr<CompileCalls> compile_calls = std::make_shared<CompileCalls>();
+    CompiledObjects compiled{compile_calls};
     std::shared_ptr<Watcher> watcher;
     HookSet hooks{[this](const std::string& fault) { report(fault); }};
     HookSet backend_hooks{[this](const std::string& fault) { report(fault); }};
@@ -96,6 +97,7 @@ struct Engine::State {
         auto tables = open();
         for (const auto gap : hooks.gaps()) tables->writer.append(MetaRow{"gap:" + std::string(gap), {}});
         watcher = std::make_shared<Watcher>(std::move(tables), disables, backend_hooks);
+        watcher->context().compile_calls = compile_calls;
         if (profiles) watcher->context().backend.profile();
     }
 
@@ -161,7 +163,7 @@ void Engine::forgetRecording() {
     static auto& inherited = *new std::vector<std::shared_ptr<Watcher>>;
     inherited.push_back(std::move(state_->watcher));
     state_->gave_up = false;
-    state_->compiled = {};
+    state_->compiled = CompiledObjects(state_->compile_calls);
 }
 
 void Engine::finish(bool program_ends, const std::function<bool()>& may_open) {

@@ -1,6 +1,7 @@
 #include "engine/dynamo/watcher.h"
 
 #include "engine/dynamo/exceptions.h"
+#include "recorder/format/formatted.h"
 
 namespace unspool::dynamo {
 
@@ -86,9 +87,11 @@ template <class Trace>
 void Watcher::compile(Call& call, Handle code, const Trace& trace) {
     auto& here = thread();
     const bool offered = here.offer != nullptr && !here.offer->compile && here.offer->code.is(code);
-    const auto made =
-        std::make_shared<Compile>(context_, code, offered ? call.argument(2, "locals"_py) : Handle(),
-                                  compileLabel(call), readSettings(here.callback, call.argumentOf("WrapBackendDebug")));
+    auto settings = readSettings(here.callback, call.argumentOf("WrapBackendDebug"));
+    if (const auto* site = context_.compile_calls->find(here.callback))
+        settings += formatted("compile_call={}:{}\n", raw(context_.codes.files().of(site->code).row.id), site->line);
+    const auto made = std::make_shared<Compile>(context_, code, offered ? call.argument(2, "locals"_py) : Handle(),
+                                                compileLabel(call), settings);
     if (offered) here.offer->compile = made;
     context_.backend.compileBegan(made->id(), made->code(), made->label());
     {

@@ -49,8 +49,8 @@ void tellSkip(FindingTeller& teller) {
             return;
         case Topic::bypassed:
             told.headline = formatted(
-                "Nothing of {} was compiled: the program calls the module's {}(), and torch.compile wraps only a call "
-                "of the module itself.",
+                "{} runs uncompiled under {}(): that method belongs to the original module, and torch.compile wraps "
+                "only a call of the module that it returns.",
                 row.title, row.context);
             teller.citeOrigin("runs the original module");
             teller.citeAll(usersLinesWhere(

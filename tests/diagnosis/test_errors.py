@@ -251,3 +251,21 @@ def test_a_function_that_a_precompile_cache_served_is_said_to_be(tmp_path, monke
         assert cli("record", "train.py", cwd=tmp_path).returncode == 0
         causes.append([each.cause for each in Run(tmp_path / "run.unspool").summary().findings])
     assert causes == [[], ["precompiled"]]
+
+
+@pytest.mark.parametrize(
+    ("calls", "found"),
+    [
+        ("model(x)\nmodel.generate(x)  # here", True),
+        ("model.generate(x)  # here\nmodel(x)", True),
+        ("model(x)\nmodel.describe()\noriginal(x)", False),
+        ("model(x)\ncompiled(model.generate)(x)", False),
+    ],
+)
+def test_a_method_that_runs_the_original_is_found_though_the_wrapper_was_called_too(record, calls, found):
+    start = (
+        "    def describe(self): return 'linear'\noriginal, x = Model(), torch.ones(4)\nmodel = compiled(original)\n"
+    )
+    run = record(MODEL + start + calls)
+    findings = [(each.topic, each.line) for each in run.summary().findings]
+    assert run.error is None and findings == ([("bypassed", run.line("# here"))] if found else [])
