@@ -23,5 +23,6 @@ if(TARGET unspool_widgets)
     add_executable(unspool-view viewer/main.cpp)
     target_link_libraries(unspool-view PRIVATE unspool_widgets)
     optimise_lightly(unspool-view)
+    target_link_options(unspool-view PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL) # a wheel meets older ones
     install(TARGETS unspool-view DESTINATION unspool)
 endif()

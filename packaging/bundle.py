@@ -1,18 +1,19 @@
-"""bundle.py WHEEL FOLDER: makes a wheel that needs neither the system's Qt nor its Graphviz, from one that does.
+"""bundle.py WHEEL ENVIRONMENT FOLDER: makes a wheel for any Linux with glibc 2.28, with its own Qt and Graphviz.
 
-It takes Debian's builds of both. auditwheel then copies in their libraries under names of their own, so that no other
-Qt in the environment can be mistaken for them.
+ENVIRONMENT is the conda environment that built WHEEL, with PySide6 in its folder `pyside`. auditwheel copies in the
+libraries under names of their own, so that no other Qt in the user's environment can be mistaken for them.
 """
 
+import platform
 import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
 
-LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
+from notices import write_notices
+
 QT_PLUGINS = [
     "platforms/libqxcb.so",
     "platforms/libqwayland-generic.so",
@@ -21,20 +22,10 @@ QT_PLUGINS = [
     "wayland-shell-integration/libxdg-shell.so",
     "wayland-decoration-client/libbradient.so",
 ]
-GRAPHVIZ_PLUGINS = ["libgvplugin_core.so.6", "libgvplugin_dot_layout.so.6"]
+QT_LIBRARIES = ["libicu*", *(f"libQt6{each}.so.6" for each in "Core Gui Widgets DBus XcbQpa WaylandClient".split())]
+GRAPHVIZ_PLUGINS = ("libgvplugin_core.", "libgvplugin_dot_layout.")
 #: Every desktop has these, and they must match its own configuration, or its libX11. auditwheel knows of a few more.
 DESKTOP = ["libfontconfig.so.1", "libfreetype.so.6", "libdbus-1.so.3", "libxcb.so.1", "libX11-xcb.so.1"]
-
-NOTICE = """\
-This wheel holds unchanged builds of the Debian packages below, apart from the names of their shared libraries.
-Each folder here has a package's copyright notice, and common-licenses has the licences that those refer to.
-
-Qt is used under the GNU Lesser General Public License, version 3, and Graphviz under the Eclipse Public License 1.0.
-They are in unspool.libs and unspool/_bundled, as shared libraries and a program of its own. You may replace them, or
-build unspool from source against your own. The source of each is at https://snapshot.debian.org/package/SOURCE/VERSION/
-
-Package, source and version:
-"""
 
 
 def run(*words: str | Path) -> str:
@@ -55,66 +46,52 @@ def pack(tree: Path, folder: Path) -> Path:
     return max(folder.glob("*.whl"), key=lambda each: each.stat().st_mtime)
 
 
-def add_programs(package: Path) -> list[Path]:
-    """Gives the files that it copied."""
-    if not (package / "unspool-view").exists():
-        sys.exit("the wheel was built without the window")
-    copies = {LIBRARIES / "qt6/plugins" / each: f"qt/{each}" for each in QT_PLUGINS}
-    copies |= {LIBRARIES / "graphviz" / each: f"graphviz/{each}" for each in GRAPHVIZ_PLUGINS}
-    copies[Path("/usr/bin/dot")] = "graphviz/dot"
-    for source, name in copies.items():
-        (package / "_bundled" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, package / "_bundled" / name)
+def copy(source: Path, destination: Path) -> Path:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy(source, destination))
+
+
+def add_qt(package: Path, environment: Path, libraries: Path) -> None:
+    """Puts the plugins in the package, and the libraries where auditwheel is to find them."""
+    qt = environment / "pyside/PySide6/Qt"
+    copies = [copy(qt / "plugins" / each, package / "_bundled/qt" / each) for each in QT_PLUGINS]
+    copies += [copy(each, libraries / each.name) for pattern in QT_LIBRARIES for each in (qt / "lib").glob(pattern)]
+    # Qt links OpenGL, which the window never uses and servers lack. auditwheel copies it only under its full name.
+    opengl = (environment / "lib/libGL.so.1").resolve().name
+    run("patchelf", "--replace-needed", "libGL.so.1", opengl, *copies)
     (package / "qt.conf").write_text("[Paths]\nPlugins = _bundled/qt\n")
 
+
+def add_graphviz(package: Path, environment: Path) -> None:
+    folder = package / "_bundled/graphviz"
+    copy(environment / "bin/dot", folder / "dot")
     # Graphviz lists what each plugin offers in a block that begins with the plugin's file name.
-    listing = next((LIBRARIES / "graphviz").glob("config6*"))
+    (listing,) = (environment / "lib/graphviz").glob("config*")
     blocks = re.findall(r"^(\S+)( \w+ \{$.*?^\}\n)", listing.read_text(), re.MULTILINE | re.DOTALL)
-    kept = "".join(name + rest for name, rest in blocks if name in GRAPHVIZ_PLUGINS)
-    (package / "_bundled/graphviz" / listing.name).write_text(kept)
-    return list(copies)
+    kept = {name: rest for name, rest in blocks if name.startswith(GRAPHVIZ_PLUGINS)}
+    for name in kept:
+        copy(listing.with_name(name), folder / name)
+    (folder / listing.name).write_text("".join(name + rest for name, rest in kept.items()))
 
 
-def package_of(file: Path) -> str:
-    """dpkg knows a file either under /usr/lib or under /lib."""
-    return run("dpkg-query", "-S", "*" + str(file.resolve()).removeprefix("/usr")).partition(": ")[0]
-
-
-def add_notices(tree: Path, copied: list[Path]) -> None:
-    libraries = [LIBRARIES / re.sub(r"-[0-9a-f]{8}(?=\.)", "", each.name) for each in (tree / "unspool.libs").iterdir()]
-    folder = tree / "unspool/_bundled/licences"
-    shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")
-    lines = []
-    for package in sorted({package_of(each) for each in copied + libraries}):
-        line = run("dpkg-query", "-W", "-f", "${Package}  ${source:Package}  ${source:Version}\n", package)
-        name = line.split()[0]
-        (folder / name).mkdir()
-        shutil.copy(f"/usr/share/doc/{name}/copyright", folder / name)
-        lines.append(line)
-    (folder / "NOTICE").write_text(NOTICE + "".join(lines))
-
-
-def main(wheel: Path, output: Path) -> None:
+def main(wheel: Path, environment: Path, output: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         tree = unpack(wheel, scratch / "plain")
-        copied = add_programs(tree / "unspool")
-        excluded = [f"--exclude={each}" for each in DESKTOP]
-        run(
-            sys.executable,
-            "-m",
-            "auditwheel",
-            "repair",
-            *excluded,
-            "-z1",
-            "-w",
-            scratch / "repaired",
-            pack(tree, scratch),
-        )
+        package = tree / "unspool"
+        if not (package / "unspool-view").exists():
+            sys.exit("the wheel was built without the window")
+        for built in (package / "unspool-view", *package.glob("_native*.so")):
+            run("patchelf", "--remove-rpath", built)  # the compiler points it at the environment
+        add_qt(package, environment, scratch / "qt")
+        add_graphviz(package, environment)
+        options = [f"--plat=manylinux_2_28_{platform.machine()}", f"--ldpaths={scratch / 'qt'}:{environment / 'lib'}"]
+        options += ["--only-plat", "-z1", *(f"--exclude={each}" for each in DESKTOP)]
+        run(sys.executable, "-m", "auditwheel", "repair", *options, "-w", scratch / "repaired", pack(tree, scratch))
         tree = unpack(next((scratch / "repaired").iterdir()), scratch / "whole")
-        add_notices(tree, copied)
+        write_notices(tree, environment, {each.name for each in (scratch / "qt").iterdir()})
         print(pack(tree, output))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(*map(Path, sys.argv[1:]))

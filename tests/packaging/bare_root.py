@@ -1,6 +1,10 @@
-"""bare_root.py ROOT WHEEL PICTURE: as an ordinary user in a Debian root that has no Qt, Graphviz or compiler, installs
-the wheel, writes a report, and opens the window on an X server. Run it as root, in a mount namespace of its own."""
+"""bare_root.py ROOT PYTHON_PREFIX WHEEL PICTURE: tries the wheel in a Debian root with no Qt, Graphviz or compiler.
 
+An ordinary user installs it, records a program with this Python's PyTorch, writes a report, and opens the window on an
+X server. Run it as root, in a mount namespace of its own.
+"""
+
+import importlib.util
 import os
 import shutil
 import struct
@@ -12,7 +16,7 @@ from pathlib import Path
 
 from PIL import Image, ImageChops
 
-root, wheel, picture = map(Path, sys.argv[1:])
+root, python, wheel, picture = map(Path, sys.argv[1:])
 home = root / "tmp/an ordinary user"
 environment = {"PATH": "/usr/sbin:/usr/bin", "HOME": "/tmp/an ordinary user", "LANG": "C.UTF-8"}
 
@@ -67,13 +71,22 @@ def window(display, folder):
 assert not [each for pattern in ("lib/*/libQt*", "lib/*/libgvc*", "bin/cc") for each in (root / "usr").glob(pattern)]
 for each in ("dev", "proc"):
     subprocess.run(["mount", "--rbind", f"/{each}", root / each], check=True)
+packages = Path(importlib.util.find_spec("torch").origin).parents[1]
+for source, name in ((python, "python"), (packages, "packages")):
+    (root / "opt" / name).mkdir(exist_ok=True)
+    subprocess.run(["mount", "--bind", "-o", "ro", source, root / "opt" / name], check=True)
 shutil.rmtree(home, ignore_errors=True)
 home.mkdir()
 shutil.chown(home, "nobody")
 shutil.copy(wheel, home)
 shutil.copy(Path(__file__).parents[1] / "fixtures/format-2.unspool", home / "run.unspool")
-succeed("python3", "-m", "venv", "venv")
+succeed("/opt/python/bin/python", "-m", "venv", "venv")
 succeed("venv/bin/python", "-m", "pip", "install", "--no-index", wheel.name)
+
+(next(home.glob("venv/lib/*/site-packages")) / "torch.pth").write_text("/opt/packages")
+shutil.copy(Path(__file__).parents[2] / "app/examples/failing_closure.py", home / "train.py")
+recorded = run("venv/bin/unspool", "record", "-o", "own.unspool", "train.py", USER="nobody").stderr
+assert "train.py:15" in recorded, recorded
 
 succeed("venv/bin/unspool", "report", "run.unspool")
 assert "<g data-lines=" in (home / "report.html").read_text()
@@ -110,7 +123,7 @@ with tempfile.TemporaryDirectory() as name:
 
 refusal = run("venv/bin/unspool", "view", "run.unspool", **display).stderr
 assert f"could not connect to display {display['DISPLAY']}" in refusal, refusal
-for library in ("libSM.so.6", "libfontconfig.so.1"):
+for library in ("libX11-xcb.so.1", "libfontconfig.so.1"):
     file = next(root.glob(f"usr/lib/*/{library}"))
     hidden = file.rename(file.with_name("hidden"))
     try:
@@ -118,5 +131,6 @@ for library in ("libSM.so.6", "libfontconfig.so.1"):
     finally:
         hidden.rename(file)
     assert f"lacks {library}" in refusal, refusal
+libc = run("getconf", "GNU_LIBC_VERSION").stdout.strip()
 shutil.rmtree(home)
-print(f"{wheel.name} works in a bare root. The window is in {picture}")
+print(f"{wheel.name} works in a bare root with {libc}. The window is in {picture}")
