@@ -31,9 +31,11 @@ void bindBackend(pybind11::class_<Recording>& recording) {
                  return stageText(self, number, stage, exportFormatNamed(format));
              })
         .def("export_stage_file", [](const Recording& self, int number, const std::string& stage,
-                                     const std::string& format, const fs::path& path) {
-            writeWhole(path, stageText(self, number, stage,
-                                       format.empty() ? exportFormatFor(path) : exportFormatNamed(format)));
+                                     const std::string& format, const fs::path& path, bool force) {
+            writeWhole(
+                path,
+                stageText(self, number, stage, format.empty() ? exportFormatFor(path) : exportFormatNamed(format)),
+                replaceAnyIf(force));
         });
 }
 

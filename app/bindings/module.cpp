@@ -65,16 +65,17 @@ void bindReading(py::module_& module) {
              })
         .def("export_file",
              [](const Recording& self, int number, const std::string& step, const std::string& format,
-                const fs::path& path) {
+                const fs::path& path, bool force) {
                  if (const auto warning = warningAbout(path);
                      format.empty() && !warning.empty() &&
                      PyErr_WarnEx(PyExc_UserWarning, oneLine(warning).c_str(), 2) != 0)
                      throw py::error_already_set();
-                 exportFile(self, chosenGraph(self, number, step),
-                            format.empty() ? exportFormatFor(path) : exportFormatNamed(format), path, interrupted);
+                 const auto chosen = format.empty() ? exportFormatFor(path) : exportFormatNamed(format);
+                 writeWhole(path, exportText(self, chosenGraph(self, number, step), chosen, interrupted),
+                            replaceAnyIf(force));
              })
-        .def("export_all", [](const Recording& self, const std::string& format, const fs::path& folder) {
-            const auto exported = exportAll(self, exportFormatNamed(format), folder, interrupted);
+        .def("export_all", [](const Recording& self, const std::string& format, const fs::path& folder, bool force) {
+            const auto exported = exportAll(self, exportFormatNamed(format), folder, replaceAnyIf(force), interrupted);
             exported.throwIfAnyRefused();
             return exported.files;
         });

@@ -22,10 +22,6 @@ struct TestRun {
     Style style;
 };
 
-void writeBaseline(const RunFindings& run, const fs::path& path) {
-    writeWhole(path, baselineFileText(baselineOf(run), path));
-}
-
 void bindTestRun(py::module_& module) {
     py::class_<TestRun>(module, "TestRun")
         .def(py::init([](const std::vector<fs::path>& files, const std::vector<std::string>& passed, bool whole,
@@ -44,7 +40,9 @@ void bindTestRun(py::module_& module) {
                  const auto changes = changesSince(readBaseline(path), self.findings, self.selection);
                  return std::pair(!changes.fails(), changesText(changes, path.filename().string()));
              })
-        .def("write_baseline", [](const TestRun& self, const fs::path& path) { writeBaseline(self.findings, path); });
+        .def("write_baseline", [](const TestRun& self, const fs::path& path) {
+            writeBaseline(baselineOf(self.findings), path, Replace::own);
+        });
     module.def("findings_text", [](const fs::path& path, const std::vector<std::string>& ids) {
         const Recording recording(path);
         Page page;
@@ -55,8 +53,7 @@ void bindTestRun(py::module_& module) {
         }
         return page.text;
     });
-    module.def("validate_baseline", [](const fs::path& path) { readBaseline(path); });
-    module.def("require_whole", [](const fs::path& path) { requireWhole(path, Recording(path).facts()); });
+    module.def("is_strict_baseline", [](const fs::path& path) { return readBaseline(path).isStrict(); });
 }
 
 }  // namespace
@@ -67,19 +64,17 @@ void bindSharing(py::module_& module, py::class_<Recording>& recording) {
             const auto graph = step.empty() ? numberedGraph(self, number) : partialGraph(self, stepNamed(self, step));
             return html::graphFragment(self, graph, interrupted);
         });
-    module.def("write_report", [](const fs::path& source, const fs::path& path) {
-        writeWhole(path, html::reportOn(source, interrupted).text);
+    module.def("write_report", [](const fs::path& source, const fs::path& path, bool force) {
+        writeWhole(path, stamped(html::reportOn(source, interrupted).text, Remark::markup), replaceAnyIf(force));
     });
-    module.def("write_baseline", [](const fs::path& source, const fs::path& path) {
+    module.def("write_baseline", [](const fs::path& source, const fs::path& path, bool force) {
         const auto run = findingsOfRun(source);
         requireWhole(run);
-        writeBaseline(run, path);
+        writeBaseline(baselineOf(run), path, replaceAnyIf(force));
     });
     module.def("check_baseline", [](const fs::path& source, const fs::path& path) {
         const auto run = findingsOfRun(source);
-        const auto changes = changesSince(readBaseline(path), run);
-        if (!changes.fails()) requireWhole(run);
-        return changesJson(changes);
+        return changesJson(judged(readBaseline(path), run));
     });
     bindTestRun(module);
 }

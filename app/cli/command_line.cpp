@@ -17,6 +17,7 @@ namespace unspool::cli {
 namespace {
 
 constexpr int bad_input = 2;
+constexpr const char* about_force = "Replace a file even if unspool did not write it, or it has been changed";
 
 /// Everything from the script's name, `-m` or `--` on belongs to the program, however much it looks like ours.
 std::vector<std::string> takeProgram(std::vector<std::string>& arguments) {
@@ -50,6 +51,8 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         });
         made->add_option(file, read.file, "A recording")->required()->type_name("");
         if (command != exportGraph && command != report) made->add_flag("--json", read.json, "Print JSON");
+        if (command == exportGraph || command == report || command == summary)
+            made->add_flag("--force", read.force, about_force);
         return made;
     };
 
@@ -115,6 +118,7 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
     command->add_option("--rank", viewing.rank, "In a folder, open this rank")->type_name("N");
     command->add_option("--screenshot", viewing.screenshot, "Save a picture of the window and exit; needs no display")
         ->type_name("PNG");
+    command->add_flag("--force", viewing.force, about_force);
 
     command = reading("summary", "List the findings of a recording, or of a job's folder", "FILE", summary);
     command->add_flag("--all", read.all, "List every problem, with the tracer's own messages");
@@ -154,6 +158,7 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         ->check(CLI::Range(0, INT32_MAX).description(""))
         ->capture_default_str();
     command->add_option("-o,--output", reproducing.output, "The script")->type_name("FILE")->capture_default_str();
+    command->add_flag("--force", reproducing.force, about_force);
 
     reading("why", "Say what became of a function, and why", "FILE", explainFunction)
         ->add_option("NAME", read.subject, "A function, a qualified name, or FILE:LINE")

@@ -41,7 +41,7 @@ int exportGraph(const ReadOptions& options) {
 
     if (lowered(options.graph) == "all") {
         if (options.output.empty()) throw Error("--graph all needs a folder: add -o DIR");
-        const auto exported = exportAll(recording, format, options.output, {}, stage);
+        const auto exported = exportAll(recording, format, options.output, replaceAnyIf(options.force), {}, stage);
         for (const auto& path : exported.files) print(oneLine(path.string()) + "\n");
         exported.throwIfAnyRefused();
         return 0;
@@ -53,7 +53,7 @@ int exportGraph(const ReadOptions& options) {
     if (options.output.empty() || options.output == "-") {
         print(text);
     } else {
-        writeWhole(options.output, text);
+        writeWhole(options.output, text, replaceAnyIf(options.force));
         if (const auto warning = warningAbout(options.output); options.format.empty() && !warning.empty())
             tellUser(warning);
     }

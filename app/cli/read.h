@@ -11,6 +11,7 @@ struct ReadOptions {
     std::string subject;  // a name, a step or a second file
     bool json = false;
     bool all = false;
+    bool force = false;
     std::vector<std::string> fail_on;
     std::string format, graph, stage, output;
     std::string baseline, write_baseline;

@@ -2,7 +2,7 @@
 
 #include "app/cli/read.h"
 #include "recorder/diagnosis/wording.h"
-#include "recorder/export/export.h"
+#include "recorder/export/output.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 
@@ -10,8 +10,9 @@ namespace unspool::cli {
 
 int report(const ReadOptions& options) {
     const auto output = options.output.empty() ? "report.html" : options.output;
+    requireReplaceable(output, replaceAnyIf(options.force));
     const auto made = html::reportOn(options.file);
-    writeWhole(output, made.text);
+    writeWhole(output, stamped(made.text, Remark::markup), replaceAnyIf(options.force));
     if (std::error_code ignored; !std::filesystem::is_regular_file(output, ignored) || output == "/dev/stdout")
         return 0;
     print(formatted("Wrote {} ({} kB). It shows {} of source from {}, which it lists at its end.\n", oneLine(output),

@@ -119,7 +119,7 @@ private:
     }
 
     void keep(const Operations& chosen, const std::string& script) {
-        writeWhole(options_.output, script);
+        writeWhole(options_.output, stamped(script, Remark::python), replaceAnyIf(options_.force));
         kept_ = chosen;
     }
 
@@ -206,9 +206,8 @@ private:
 int repro(const ReproOptions& options, const Installation& installation) {
     const Recording recording(options.file);
     const auto& finding = chosenFinding(recording, options.finding);
+    requireReplaceable(options.output, replaceAnyIf(options.force));
     if (finding.cause == Cause::wrong_result) return reproOfWrongResult(recording, finding, options, installation);
-    if (std::error_code ignored; std::filesystem::equivalent(options.output, options.file, ignored))
-        throw Error(formatted("{} is the recording itself: give another name with -o", options.output));
     return Shrinker(recording, *failureOf(recording, finding), options, installation).run();
 }
 

@@ -11,6 +11,7 @@ struct ReproOptions {
     std::string output = "repro.py";
     int finding = 0;       // from 1; zero for the first that has a graph
     int time_limit = 300;  // seconds, for shrinking
+    bool force = false;
 };
 
 int repro(const ReproOptions& options, const Installation& installation);

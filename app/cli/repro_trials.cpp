@@ -8,7 +8,7 @@
 #include <array>
 #include <utility>
 
-#include "recorder/export/export.h"
+#include "recorder/export/output.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 
@@ -46,7 +46,7 @@ void Trials::stop() {
 
 std::optional<TrialOutcome> Trials::run(const std::string& script, Clock::time_point deadline) {
     const auto name = formatted("trial{}.py", ++count_);
-    writeWhole(folder_.path() / name, script);
+    writeWhole(folder_.path() / name, script, Replace::own);
     const bool is_fresh = !process_;
     if (is_fresh) start();
     const auto request = name + "\n";

@@ -1,9 +1,9 @@
 #include "app/cli/read.h"
 
 #include <set>
+#include <span>
 
 #include "recorder/diagnosis/wording.h"
-#include "recorder/export/export.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/log.h"
 #include "recorder/format/text.h"
@@ -12,6 +12,7 @@
 #include "recorder/replay/read_lock.h"
 #include "recorder/report/baseline.h"
 #include "recorder/report/json.h"
+#include "recorder/report/page.h"
 #include "recorder/report/terminal.h"
 
 namespace unspool::cli {
@@ -33,16 +34,26 @@ std::set<ProblemKind> kindsNamed(const std::vector<std::string>& names) {
     return kinds;
 }
 
+/// `files` are a run's, and the first has been summarised.
+std::string otherProcessesText(const std::vector<std::filesystem::path>& files) {
+    std::vector<std::string> names;
+    for (const auto& each : std::span(files).subspan(1)) names.push_back(each.filename().string());
+    Page page;
+    if (!names.empty())
+        page.paragraph(formatted("That is one process of the run. Beside it: {}.", listed(names, 4)), "", "  ");
+    return page.text;
+}
+
 /// Prints how the run differs from one baseline, and writes another. Says whether it fails.
 bool gate(const ReadOptions& options, const std::function<std::string()>& summary_json) {
     const auto baseline = options.baseline.empty() ? std::nullopt : std::optional(readBaseline(options.baseline));
     const auto run = findingsOfRun(std::filesystem::path(options.file));
-    const auto changes = baseline ? changesSince(*baseline, run) : BaselineChanges{};
-    if (!changes.fails() || !options.write_baseline.empty()) requireWhole(run);
+    const auto changes = baseline ? judged(*baseline, run) : BaselineChanges{};
     std::string written;
     if (!options.write_baseline.empty()) {
+        requireWhole(run);
         const auto made = baselineOf(run);
-        writeWhole(options.write_baseline, baselineFileText(made, options.write_baseline));
+        writeBaseline(made, options.write_baseline, replaceAnyIf(options.force));
         written = formatted("Wrote {}: {}, and {}.\n", oneLine(options.write_baseline),
                             counted(std::ssize(made.findings), "finding"),
                             counted(std::ssize(made.compiled), "compiled function"));
@@ -83,8 +94,26 @@ int summary(const ReadOptions& options) {
     }
     const Recording recording(options.file);
     const ReadLock lock(recording);
-    const bool changed = tell([&] { return summaryJson(recording); }, [&] { return summaryText(recording, detail); });
+    const auto files = recordingsOfRun(options.file);
+    const auto others = files.size() > 1 && !forbidden.empty() ? std::optional(readJob(files)) : std::nullopt;
+    const bool changed = tell([&] { return summaryJson(recording); },
+                              [&] {
+                                  return others
+                                             ? summaryText(*others, options.file + " and the files beside it", detail)
+                                             : summaryText(recording, detail) + otherProcessesText(files);
+                              });
     if (changed || std::ranges::any_of(problemsOf(recording), fails)) return 1;
+    if (others) {
+        if (!others->unreadable.empty()) throw Error(others->unreadable.front());
+        if (const auto found = std::ranges::find_if(others->problems, fails, &JobProblem::problem);
+            found != others->problems.end()) {
+            if (options.json)
+                tellUser("the problem is another process's: see " +
+                         others->members[found->members.front()].path.string());
+            return 1;
+        }
+        for (const auto& each : others->members) requireWholeIfUsed(each.path, each.facts);
+    }
     if (!forbidden.empty()) requireWhole(recording.path(), recording.facts());
     return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "app/cli/child.h"
 #include "app/cli/read.h"
-#include "recorder/export/export.h"
+#include "recorder/export/output.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/log.h"
 #include "recorder/format/text.h"
@@ -37,12 +37,10 @@ int reproOfWrongResult(const Recording& recording, const Finding& finding, const
     auto data_path =
         options.output.ends_with(".py") ? options.output.substr(0, options.output.size() - 3) : options.output;
     data_path += ".pt";
-    for (const auto& path : {options.output, data_path}) {
-        if (std::error_code ignored; std::filesystem::equivalent(path, recording.path(), ignored))
-            throw Error(formatted("{} is the recording itself: give another name with -o", path));
-    }
-    writeWhole(options.output, comparison->script);
-    if (!data.empty()) writeWhole(data_path, data);
+    const auto replace = replaceAnyIf(options.force);
+    Draft draft(options.output, stamped(comparison->script, Remark::python), replace);
+    if (!data.empty()) writeWhole(data_path, stamped(data, Remark::zip), replace);
+    draft.publish();
 
     tellUser(formatted("running {}, whose code comes from the recording", options.output));
     const auto script = std::filesystem::absolute(options.output).string();

@@ -95,6 +95,7 @@ int view(const ViewOptions& options, const Installation& installation) {
          {std::pair("--step=", options.step), {"--rank=", options.rank}, {"--screenshot=", options.screenshot}}) {
         if (!value.empty()) words.push_back(flag + value);
     }
+    if (options.force) words.emplace_back("--force");
     for (const auto& file : options.files) words.push_back(file.starts_with('-') ? "./" + file : file);
     execv(window.c_str(), argumentVector(words).data());
     throw Error("cannot start the window: " + std::generic_category().message(errno));

@@ -8,6 +8,7 @@ namespace unspool::cli {
 struct ViewOptions {
     std::vector<std::string> files;
     std::string step, rank, screenshot;
+    bool force = false;
 };
 
 /// Returns only by throwing.

@@ -1,13 +1,13 @@
 // The window's own program. `unspool view` checks the arguments, and starts it.
 #include <QApplication>
+#include <QBuffer>
 #include <QCommandLineParser>
-#include <QSaveFile>
 #include <QThread>
 #include <QThreadPool>
 #include <span>
 
+#include "recorder/export/output.h"
 #include "recorder/format/log.h"
-#include "recorder/storage/schema.h"
 #include "ui/models/strings.h"
 #include "ui/widgets/main_window.h"
 
@@ -24,13 +24,11 @@ void settle(const ui::MainWindow& window) {
     }
 }
 
-void saveScreenshot(ui::MainWindow& window, const QString& path) {
+void saveScreenshot(ui::MainWindow& window, const QString& path, Replace replace) {
     if (!window.failure().isEmpty()) throw Error(window.failure().toStdString());
-    if (looksLikeRecording(ui::toPath(path))) throw Error("cannot write " + path.toStdString() + ": it is a recording");
-    QSaveFile file(path);
-    if (!file.open(QIODevice::WriteOnly) || !window.grab().save(&file, "PNG") || !file.commit()) {
-        throw Error("cannot write " + path.toStdString() + ": " + file.errorString().toStdString());
-    }
+    QBuffer picture;
+    if (!window.grab().save(&picture, "PNG")) throw Error("cannot make a picture of the window");
+    writeWhole(ui::toPath(path), stamped(picture.data().toStdString(), Remark::png), replace);
 }
 
 int run(const QCommandLineParser& arguments) {
@@ -48,7 +46,7 @@ int run(const QCommandLineParser& arguments) {
     }
     if (!screenshot) return QApplication::exec();
     settle(window);
-    saveScreenshot(window, arguments.value("screenshot"));
+    saveScreenshot(window, arguments.value("screenshot"), replaceAnyIf(arguments.isSet("force")));
     return 0;
 }
 
@@ -72,6 +70,7 @@ int main(int count, char** words) {
     QApplication::setApplicationName("unspool");
     QCommandLineParser arguments;
     for (const auto* name : {"step", "rank", "screenshot"}) arguments.addOption({name, name, name});
+    arguments.addOption(QCommandLineOption("force"));
     arguments.process(application);
     int status = 2;
     try {

@@ -1,8 +1,5 @@
 #include "recorder/export/export.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <list>
 #include <map>
@@ -11,61 +8,14 @@
 #include "recorder/export/graph_json.h"
 #include "recorder/export/python.h"
 #include "recorder/export/python_syntax.h"
-#include "recorder/format/files.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/sizes.h"
-#include "recorder/storage/schema.h"
 
 namespace unspool {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Written beside its final place, and removed again unless it is put there.
-class Draft {
-public:
-    Draft(const fs::path& path, std::string_view text) : shown_(path) {
-        std::error_code ignored;
-        const auto status = fs::status(path, ignored);
-        if (looksLikeRecording(path)) refuse("it is a recording, so it was left as it is");
-        // A device or pipe, such as /dev/stdout, is written to, never replaced.
-        const bool direct = fs::exists(status) && !fs::is_regular_file(status);
-        if (!direct) {
-            if (fs::exists(status) && access(path.c_str(), W_OK) != 0) refuse();
-            target_ = resolved(path);
-            draft_ =
-                target_.parent_path() / formatted(".{}.{}.draft", target_.filename().string().substr(0, 100), getpid());
-        }
-        const int descriptor = direct ? open(path.c_str(), O_WRONLY | O_CLOEXEC)
-                                      : open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (descriptor < 0) refuse();
-        for (ssize_t written = 0; !text.empty() && written >= 0;) {
-            written = write(descriptor, text.data(), text.size());
-            text.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
-        }
-        const int code = errno;
-        if (close(descriptor) != 0 || !text.empty()) {
-            unlink(draft_.c_str());
-            refuse(std::generic_category().message(code));
-        }
-        if (!direct && fs::exists(status)) fs::permissions(draft_, status.permissions(), ignored);
-    }
-    Draft(const Draft&) = delete;
-    Draft& operator=(const Draft&) = delete;
-    ~Draft() { unlink(draft_.c_str()); }
-
-    void publish() {
-        if (!draft_.empty() && rename(draft_.c_str(), target_.c_str()) != 0) refuse();
-    }
-
-private:
-    [[noreturn]] void refuse(const std::string& why = std::generic_category().message(errno)) const {
-        throw Error(formatted("cannot write {}: {}", shown_.string(), why));
-    }
-
-    fs::path shown_, target_, draft_;
-};
 
 /// "  # from model.py:12, model.py:13"
 std::string linesBehind(const Recording& recording, const Kernel& kernel) {
@@ -80,6 +30,8 @@ std::string linesBehind(const Recording& recording, const Kernel& kernel) {
         out += (index == 0 ? "  # from " : ", ") + oneLine(lines[index]);
     return lines.size() > most_lines ? out + formatted(" and {} more", lines.size() - most_lines) : out;
 }
+
+}  // namespace
 
 std::string listingText(const Recording& recording, const StageView& stage) {
     const auto listing = listingOf(recording, stage);
@@ -104,8 +56,6 @@ std::string listingText(const Recording& recording, const StageView& stage) {
     return text;
 }
 
-}  // namespace
-
 ExportFormat exportFormatNamed(std::string_view name) {
     const auto format = fromWord<ExportFormat>(lowered(trimmed(name)));
     if (!format) throw Error(formatted("there is no format '{}': use py, dot, svg or json", name));
@@ -126,30 +76,21 @@ std::string warningAbout(const fs::path& path) {
 
 std::string exportText(const Recording& recording, const Graph& graph, ExportFormat format,
                        const ShouldStop& should_stop) {
-    if (format == ExportFormat::py) return toPython(recording, graph).text;
-    if (format == ExportFormat::json) return toGraphJson(recording, graph);
+    if (format == ExportFormat::py) return stamped(toPython(recording, graph).text, Remark::python);
+    if (format == ExportFormat::json) return stamped(toGraphJson(recording, graph), Remark::json);
     const auto outline = outlineOf(recording, graph);
     // DOT is data, and keeps every edge. A picture of a large graph is only feasible, and legible, with tags.
     const bool tags = format == ExportFormat::svg && graph.nodes.size() > 100;
     const auto dot = toDot(graph, outline, drawingOf(graph, outline, allOpen(outline), tags),
                            formatted("{} ({} engine)", graph.title(), recording.facts().engine));
-    return format == ExportFormat::dot ? dot : toSvg(dot, should_stop);
+    return format == ExportFormat::dot ? stamped(dot, Remark::dot) : stamped(toSvg(dot, should_stop), Remark::markup);
 }
 
 std::string exportText(const Recording& recording, const StageView& stage, ExportFormat format,
                        const ShouldStop& should_stop) {
     if (given(stage.graph)) return exportText(recording, finishedGraph(recording, stage.graph), format, should_stop);
     if (format != ExportFormat::py) throw NotExportable(formatted("{} is only text: export it as py", stage.title()));
-    return listingText(recording, stage);
-}
-
-void exportFile(const Recording& recording, const Graph& graph, ExportFormat format, const fs::path& path,
-                const ShouldStop& should_stop) {
-    Draft(path, exportText(recording, graph, format, should_stop)).publish();
-}
-
-void writeWhole(const fs::path& path, std::string_view text) {
-    Draft(path, text).publish();
+    return stamped(listingText(recording, stage), Remark::python);
 }
 
 void ExportedGraphs::throwIfAnyRefused() const {
@@ -159,7 +100,7 @@ void ExportedGraphs::throwIfAnyRefused() const {
                           files.empty() ? "" : ". The other graphs were written"));
 }
 
-ExportedGraphs exportAll(const Recording& recording, ExportFormat format, const fs::path& folder,
+ExportedGraphs exportAll(const Recording& recording, ExportFormat format, const fs::path& folder, Replace replace,
                          const ShouldStop& should_stop, std::string_view stage) {
     if (recording.facts().graphs == 0) numberedGraph(recording, 1);  // says why there is none
     std::error_code problem;
@@ -182,7 +123,7 @@ ExportedGraphs exportAll(const Recording& recording, ExportFormat format, const 
             const auto suffix = view.stage == Stage::dynamo ? "" : "-" + view.name;
             const auto path = folder / formatted("graph{}{}.{}", row.number, suffix, word(format));
             try {
-                drafts.emplace_back(path, exportText(recording, view, format, should_stop));
+                drafts.emplace_back(path, exportText(recording, view, format, should_stop), replace);
                 exported.files.push_back(path);
             } catch (const NotExportable& refusal) {
                 exported.refused.push_back(formatted("graph {}: {}", row.number, refusal.what()));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/export/graphviz.h"
+#include "recorder/export/output.h"
 #include "recorder/replay/graphs.h"
 #include "recorder/replay/stages.h"
 
@@ -18,18 +19,15 @@ ExportFormat exportFormatFor(const std::filesystem::path& path);
 /// What to tell a user whose file has an extension that names no format. Otherwise empty.
 std::string warningAbout(const std::filesystem::path& path);
 
+/// It is stamped, so that a later export may replace a file of it.
 std::string exportText(const Recording& recording, const Graph& graph, ExportFormat format,
                        const ShouldStop& should_stop = {});
-
-/// The file appears whole or not at all, and never takes the place of a recording.
-void exportFile(const Recording& recording, const Graph& graph, ExportFormat format, const std::filesystem::path& path,
-                const ShouldStop& should_stop = {});
 
 /// One stage of one of the tracer's graphs. Code, and what a cache kept, exist only as Python text.
 std::string exportText(const Recording& recording, const StageView& stage, ExportFormat format,
                        const ShouldStop& should_stop = {});
-/// Writes any text as `exportFile` does.
-void writeWhole(const std::filesystem::path& path, std::string_view text);
+/// The text of such a stage, with the lines behind each kernel.
+std::string listingText(const Recording& recording, const StageView& stage);
 
 struct ExportedGraphs {
     std::vector<std::filesystem::path> files;
@@ -39,6 +37,6 @@ struct ExportedGraphs {
 };
 /// Writes graph1.py, graph2.py… into a folder. If a file cannot be written, none is.
 ExportedGraphs exportAll(const Recording& recording, ExportFormat format, const std::filesystem::path& folder,
-                         const ShouldStop& should_stop = {}, std::string_view stage = "dynamo");
+                         Replace replace, const ShouldStop& should_stop = {}, std::string_view stage = "dynamo");
 
 }  // namespace unspool

@@ -179,7 +179,7 @@ private:
         if (code_ >= most_code) return "…";
         try {
             return given(stage.graph) ? toPython(recording_, finishedGraph(recording_, stage.graph), true).text
-                                      : exportText(recording_, stage, ExportFormat::py);
+                                      : listingText(recording_, stage);
         } catch (const Error& error) {
             return sentence(error.what());
         }

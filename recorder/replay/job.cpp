@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "recorder/format/text.h"
+#include "recorder/writer/destination.h"
 
 namespace unspool {
 
@@ -18,6 +19,13 @@ std::vector<std::filesystem::path> recordingsIn(const std::filesystem::path& fol
     if (files.empty()) throw Error(folder.string() + " holds no recording (*.unspool)");
     std::ranges::sort(files,
                       [](const auto& left, const auto& right) { return strverscmp(left.c_str(), right.c_str()) < 0; });
+    return files;
+}
+
+std::vector<std::filesystem::path> recordingsOfRun(const std::filesystem::path& source) {
+    if (std::error_code ignored; std::filesystem::is_directory(source, ignored)) return recordingsIn(source);
+    auto files = recordingsBeside(source);
+    files.insert(files.begin(), source);
     return files;
 }
 

@@ -261,6 +261,18 @@ WhyAnswer why(const Recording& recording, std::string_view name) {
     return answer;
 }
 
+std::vector<DefinedFunction> functionsDefinedIn(const Recording& recording) {
+    std::set<CodeId> inlined;
+    for (const auto& each : recording.derived<Decisions>().verdicts) {
+        if (each.outcome == Outcome::inlined) inlined.insert(each.code);
+    }
+    std::vector<DefinedFunction> all;
+    for (const auto& each : candidatesOf(recording))
+        all.push_back({withoutLocals(each.qualname), each.defined.path,
+                       std::ranges::any_of(each.codes, [&](CodeId code) { return inlined.contains(code); })});
+    return all;
+}
+
 Match whyOf(const Recording& recording, CodeId code) {
     const auto& original = recording.original(code);
     return matchOf(

@@ -48,4 +48,12 @@ WhyAnswer why(const Recording& recording, std::string_view name);
 /// For a function and its resume functions.
 Match whyOf(const Recording& recording, CodeId code);
 
+/// A function that ran, or that the recorded source of the user's defines.
+struct DefinedFunction {
+    std::string qualname, path;
+    bool inlined = false;  // anywhere
+};
+
+std::vector<DefinedFunction> functionsDefinedIn(const Recording& recording);
+
 }  // namespace unspool

@@ -78,23 +78,49 @@ void merge(RunFinding& into, RunFinding other) {
 /// By path and name.
 using Functions = std::map<std::pair<std::string, std::string>, KnownFunction>;
 
+/// The lines of the functions that have been compiled so far.
+class CompiledLines {
+public:
+    void add(const CodeRow& code) {
+        auto first = code.line;
+        auto last = code.last_line;
+        auto next = last_by_first_.upper_bound({code.file, last});
+        while (next != last_by_first_.begin()) {
+            const auto [start, end] = *std::prev(next);
+            if (start.first != code.file || end < first) break;
+            first = std::min(first, start.second);
+            last = std::max(last, end);
+            last_by_first_.erase(start);
+        }
+        if (first <= last) last_by_first_[{code.file, first}] = last;
+    }
+
+    bool has(const SourceLine& at) const {
+        const auto next = last_by_first_.upper_bound({at.file, at.line});
+        return next != last_by_first_.begin() && std::prev(next)->first.first == at.file &&
+               at.line <= std::prev(next)->second;
+    }
+
+private:
+    std::map<std::pair<FileId, int>, int> last_by_first_;  // no two overlap
+};
+
 // A callee that is compiled only because its caller broke is left out: it comes and goes with harmless edits.
-void addCompiled(const Recording& recording, Functions& functions) {
-    std::set<std::tuple<FileId, int, int>> bodies;
-    const auto is_in_compiled = [&](const Site& site) {
-        return std::ranges::any_of(bodies, [&](const auto& body) {
-            const auto& [file, first, last] = body;
-            return site.at.file == file && first <= site.at.line && site.at.line <= last;
-        });
-    };
+// Gives the compiles that are not left out.
+std::set<CompileId> addCompiled(const Recording& recording, Functions& functions) {
+    CompiledLines bodies;
+    const auto is_in_compiled = [&](const Site& site) { return bodies.has(site.at); };
+    std::set<CompileId> called;
     CompileId previous{};
     for (const auto& each : attemptsOf(recording)) {
         const auto& compile = each.compile;
-        if (std::exchange(previous, compile.id) == compile.id || compile.state != CompileState::compiled) continue;
+        if (std::exchange(previous, compile.id) == compile.id) continue;
         const auto& code = recording.original(compile.code);
         const bool is_piece = given(recording.code(compile.code).original) ||
                               std::ranges::any_of(callerPath(recording, compile.caller), is_in_compiled);
-        bodies.emplace(code.file, code.line, code.last_line);
+        if (!is_piece) called.insert(compile.id);
+        if (compile.state != CompileState::compiled) continue;
+        bodies.add(code);
         if (is_piece) continue;
         const auto path = compile.function.empty() ? recording.line(code.file, 0).path : "";
         const auto name = nameOfCompiled(recording, compile.id);
@@ -102,7 +128,65 @@ void addCompiled(const Recording& recording, Functions& functions) {
             functions.try_emplace({path, name}, KnownFunction{std::string(baseName(path)), name}).first->second;
         if (auto test = testOf(recording, compile.caller); !test.empty()) known.tests.insert(std::move(test));
     }
+    return called;
 }
+
+/// Gathers the places where each function's graph is cut. They come from the problems themselves, since a finding
+/// stands for all the callers of a line, and for all that break on it.
+class BreakPlaces {
+public:
+    void add(const Recording& recording, const std::set<CompileId>& called) {
+        eachProblem(recording, [&](const Problem& problem) {
+            const auto& row = problem.first;
+            if (!isBlocker(row) || !given(row.compile)) return;
+            const auto path = tracedPath(recording, row.step);
+            const bool is_all_pytorchs = std::ranges::none_of(path, &Site::isModels);
+            // PyTorch's own frames change with its version. They count only if the program compiled one itself.
+            for (const auto& site : path) {
+                if (site.isModels() || (is_all_pytorchs && &site == &path.back() && called.contains(row.compile)))
+                    add(recording, row, site);
+            }
+        });
+    }
+
+    std::vector<RunBrokenFunction> functions() && {
+        std::vector<RunBrokenFunction> all;
+        for (auto& [name, seen] : functions_) {
+            auto& function = all.emplace_back(RunBrokenFunction{{std::string(baseName(name.first)), name.second}});
+            function.known.tests = std::move(seen.tests);
+            for (auto& [span, place] : seen.places) {
+                function.known.breaks.push_back(std::move(place.first));
+                function.places.push_back(std::move(place.second));
+            }
+        }
+        return all;
+    }
+
+private:
+    struct Seen {
+        std::map<std::array<int, 4>, std::pair<std::string, RunBrokenFunction::Place>> places;  // by span
+        Tests tests;
+    };
+
+    void add(const Recording& recording, const ProblemRow& row, const Site& site) {
+        const auto& instruction = recording.instruction(recording.step(site.step).instruction);
+        const auto& code = recording.code(instruction.code);
+        // Without columns, a second break on a line is told by being in the rest of the function after the first.
+        const bool is_second = instruction.end_column == 0 && given(code.original) && code.line == instruction.line;
+        auto& seen = functions_[{site.at.path, site.function}];
+        if (auto test = testOf(recording, row.compile); !test.empty()) seen.tests.insert(std::move(test));
+        const auto [place, is_new] = seen.places.try_emplace(
+            {instruction.line, instruction.column, instruction.more_lines, is_second ? -1 : instruction.end_column});
+        if (!is_new) return;
+        const auto* finding = findingWith(recording, row.id);
+        place->second = {
+            withoutAccidents(statementAt(recording, site.at)),
+            {site.at, finding == nullptr ? "" : finding->id,
+             finding == nullptr ? row.title : explain(recording, *finding).headline, recording.path(), site.step}};
+    }
+
+    std::map<std::pair<std::string, std::string>, Seen> functions_;  // by path and name
+};
 
 void shorten(Tests& tests) {
     while (tests.size() > most_known_tests) tests.erase(std::prev(tests.end()));
@@ -113,13 +197,14 @@ void shorten(Tests& tests) {
 RunFindings findingsOfRun(const std::vector<std::filesystem::path>& files, const Selection& selection) {
     RunFindings run{files};
     Functions functions;
+    BreakPlaces breaks;
     std::map<std::string, std::size_t> places;
     for (const auto& file : files) {
         Progress::reach("Reading recordings", run.facts.size(), files.size());
         const Recording recording(file);
         const ReadLock lock(recording);
         run.facts.push_back(recording.facts());
-        addCompiled(recording, functions);
+        breaks.add(recording, addCompiled(recording, functions));
         for (const auto& finding : findingsOf(recording)) {
             if (finding.expected || finding.kind == ProblemKind::cost) continue;
             // The test that calls it may have been left out, or have run in another process.
@@ -137,12 +222,15 @@ RunFindings findingsOfRun(const std::vector<std::filesystem::path>& files, const
     }
     std::ranges::stable_sort(run.findings, {}, [](const RunFinding& each) { return severityOf(each.finding); });
     for (auto& [key, function] : functions) run.compiled.push_back(std::move(function));
+    run.broken = std::move(breaks).functions();
     return run;
 }
 
 RunFindings findingsOfRun(const std::filesystem::path& source) {
-    std::error_code ignored;
-    return findingsOfRun(std::filesystem::is_directory(source, ignored) ? recordingsIn(source) : std::vector{source});
+    const auto files = recordingsOfRun(source);
+    auto run = findingsOfRun(files);
+    run.has_files_beside = files.size() > 1 && files.front() == source;
+    return run;
 }
 
 void requireWhole(const std::filesystem::path& path, const Facts& facts) {
@@ -153,8 +241,15 @@ void requireWhole(const std::filesystem::path& path, const Facts& facts) {
     throw Error(formatted("{} {}, so it cannot vouch for the whole run", path.string(), why));
 }
 
+void requireWholeIfUsed(const std::filesystem::path& path, const Facts& facts) {
+    if (!facts.live || facts.compiles > 0) requireWhole(path, facts);
+}
+
 void requireWhole(const RunFindings& run) {
-    for (std::size_t index = 0; index < run.files.size(); ++index) requireWhole(run.files[index], run.facts[index]);
+    for (std::size_t index = 0; index < run.files.size(); ++index) {
+        if (index == 0 || !run.has_files_beside) requireWhole(run.files[index], run.facts[index]);
+        requireWholeIfUsed(run.files[index], run.facts[index]);
+    }
 }
 
 Baseline baselineOf(const RunFindings& run) {
@@ -165,6 +260,8 @@ Baseline baselineOf(const RunFindings& run) {
         baseline.torch = facts.torch.substr(0, facts.torch.find('.', facts.torch.find('.') + 1));
     }
     for (const auto& each : run.findings) baseline.findings.push_back(each.known);
+    for (const auto& each : run.broken) baseline.broken.push_back(each.known);
+    for (auto& each : baseline.broken) shorten(each.tests);
     for (auto& each : baseline.findings) shorten(each.tests);
     for (auto& each : baseline.compiled) shorten(each.tests);
     std::ranges::stable_sort(baseline.findings, {}, [](const KnownFinding& each) {
@@ -172,6 +269,8 @@ Baseline baselineOf(const RunFindings& run) {
     });
     std::ranges::stable_sort(baseline.compiled, {},
                              [](const KnownFunction& each) { return std::tie(each.file, each.function); });
+    std::ranges::stable_sort(baseline.broken, {},
+                             [](const BrokenFunction& each) { return std::tie(each.file, each.function); });
     return baseline;
 }
 

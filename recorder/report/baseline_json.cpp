@@ -10,7 +10,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int baseline_version = 1;
 constexpr const char* version_key = "unspool_baseline";
 
 std::string dump(const Json& json, bool ascii) {
@@ -39,6 +38,21 @@ Json toJson(const KnownFunction& known) {
     return json;
 }
 
+Json toJson(const BrokenFunction& known) {
+    Json json{{"file", known.file}, {"function", known.function}, {"breaks", known.breaks}};
+    if (!known.tests.empty()) json["tests"] = known.tests;
+    return json;
+}
+
+Json toJson(const BaselineChanges::MoreBreaks& more) {
+    auto json = toJson(more.now.known);
+    json["lines"] = Json::array();
+    for (const auto& each : more.now.places) json["lines"].push_back(each.at.line);
+    json["count"] = more.count;
+    json["was"] = more.was;
+    return json;
+}
+
 Json toJson(const RunFinding& seen) {
     auto json = toJson(seen.known);
     json["id"] = seen.finding.id;
@@ -64,6 +78,7 @@ Json toJson(const BaselineChanges& changes) {
     return {{"passed", !changes.fails()},
             {"new", listOf(changes.added)},
             {"worse", listOf(changes.worse)},
+            {"more_breaks", listOf(changes.more_breaks)},
             {"no_longer_compiled", listOf(changes.lost)},
             {"mended", listOf(changes.mended)},
             {"better", listOf(changes.better)},
@@ -95,7 +110,20 @@ Baseline baselineIn(const Json& json) {
     }
     for (const auto& each : json.at("compiled").get_ref<const Json::array_t&>())
         baseline.compiled.push_back({each.value("file", ""), each.at("function"), each.value("tests", Tests{})});
+    baseline.format = json.at(version_key);
+    if (!baseline.isStrict()) return baseline;
+    for (const auto& each : json.at("broken").get_ref<const Json::array_t&>())
+        baseline.broken.push_back(
+            {each.value("file", ""), each.at("function"), each.at("breaks"), each.value("tests", Tests{})});
     return baseline;
+}
+
+/// One that a merge has left in conflict counts. A script or a note that only mentions the key does not.
+bool looksLikeBaseline(const std::filesystem::path& path) {
+    const auto text = contentsOf(path);
+    const auto start = text.find_first_not_of("\xef\xbb\xbf \t\r\n");
+    return start != std::string::npos && (text[start] == '{' || text.compare(start, 7, "<<<<<<<") == 0) &&
+           text.find(formatted("\"{}\":", version_key)) != std::string::npos;
 }
 
 }  // namespace
@@ -105,7 +133,7 @@ Baseline readBaseline(const std::filesystem::path& path) {
     if (text.find(version_key) == std::string::npos) throw Error(path.string() + " is not a baseline");
     try {
         const auto json = Json::parse(text);
-        if (json.at(version_key).get<int>() > baseline_version)
+        if (json.at(version_key).get<int>() > Baseline::latest_format)
             throw Error(path.string() + " was written by a newer unspool");
         return baselineIn(json);
     } catch (const Json::exception& error) {
@@ -114,20 +142,19 @@ Baseline readBaseline(const std::filesystem::path& path) {
     }
 }
 
-// A baseline that a merge has left in conflict may be replaced.
-std::string baselineFileText(const Baseline& baseline, const std::filesystem::path& path) {
-    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
-        const auto text = contentsOf(path);
-        if (!text.empty() && text.find(formatted("\"{}\"", version_key)) == std::string::npos)
-            throw Error(
-                formatted("cannot write {}: it exists and is not a baseline, so it was left as it is", path.string()));
-    }
-    return dump({{version_key, baseline_version},
-                 {"engine", baseline.engine},
-                 {"torch", baseline.torch},
-                 {"findings", listOf(baseline.findings)},
-                 {"compiled", listOf(baseline.compiled)}},
-                false);
+void writeBaseline(const Baseline& baseline, const std::filesystem::path& path, Replace replace) {
+    std::error_code ignored;
+    if (replace == Replace::own && std::filesystem::is_regular_file(path, ignored) &&
+        !std::filesystem::is_empty(path, ignored) && !looksLikeBaseline(path))
+        throw Error(
+            formatted("cannot write {}: it exists and is not a baseline, so it was left as it is", path.string()));
+    const Json json{{version_key, Baseline::latest_format},
+                    {"engine", baseline.engine},
+                    {"torch", baseline.torch},
+                    {"findings", listOf(baseline.findings)},
+                    {"compiled", listOf(baseline.compiled)},
+                    {"broken", listOf(baseline.broken)}};
+    writeWhole(path, dump(json, false), Replace::any);
 }
 
 std::string changesJson(const BaselineChanges& changes) {

@@ -1,8 +1,10 @@
 #include "recorder/writer/destination.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "recorder/format/formatted.h"
 #include "recorder/storage/schema.h"
@@ -17,6 +19,26 @@ namespace fs = std::filesystem;
 fs::path named(const fs::path& output, const std::string& rank, const std::string& suffix) {
     const auto name = formatted("{}{}{}.unspool", hostName(), rank.empty() ? "" : "-rank" + rank, suffix);
     return fs::is_directory(output) ? output / name : output.parent_path() / (output.stem().string() + "." + name);
+}
+
+fs::path previousOf(const fs::path& path) {
+    return path.string() + "-previous";
+}
+
+/// An empty file holds nothing to lose, and is what mktemp hands out.
+bool isUsersFile(const fs::path& path) {
+    return fs::exists(path) && !(fs::is_regular_file(path) && fs::is_empty(path)) && !looksLikeRecording(path);
+}
+
+bool hasNothingInIt(const fs::path& recording) try {
+    return !Database(recording, Database::Access::read)
+                .first<int>("SELECT 1 FROM compile UNION ALL SELECT 1 FROM problem LIMIT 1");
+} catch (const Error&) {
+    return false;
+}
+
+long long microsecondsOf(const timespec& time) {
+    return time.tv_sec * 1'000'000LL + time.tv_nsec / 1000;
 }
 
 /// Null if another process has the file, or one of this run has had it.
@@ -45,9 +67,13 @@ void checkWritable(const fs::path& path) {
         throw Error(because(error.what()));
     }
     if (Ring::inUse(Ring::pathFor(real))) throw AlreadyRecording(because("another process is recording to it"));
-    // An empty file holds nothing to lose, and is what mktemp hands out.
-    if (!(fs::is_regular_file(real) && fs::is_empty(real)) && !looksLikeRecording(real))
-        throw Error(because("it exists and is not a recording, so it was left as it is"));
+    if (isUsersFile(real)) throw Error(because("it exists and is not a recording, so it was left as it is"));
+    if (isUsersFile(previousOf(real))) throw Error(because(previousOf(real).string() + " is in the way"));
+}
+
+void keepPrevious(const fs::path& path) {
+    if (!looksLikeRecording(path) || hasNothingInIt(path)) return;
+    if (rename(path.c_str(), previousOf(path).c_str()) != 0) throwSystemError();
 }
 
 std::string rankInEnvironment() {
@@ -58,6 +84,34 @@ std::string rankInEnvironment() {
         if (!rank.empty() && rank.find_first_not_of("0123456789") == std::string_view::npos) return std::string(rank);
     }
     return {};
+}
+
+// One `record` gives all its processes one mark. With a `record` for each rank, or inside `unspool.record`, there is no
+// mark in common, and a file is this run's if it was written to after this one was started.
+std::vector<fs::path> recordingsBeside(const fs::path& path) {
+    const auto run = metaAt(path, "run");
+    const auto started = metaAt(path, "started");
+    const bool goes_by_time = !started.empty() && (run.empty() || !metaAt(path, "rank").empty());
+    const auto is_of_this_run = [&](const fs::path& file) {
+        const auto name = file.filename().string();
+        const auto prefix = path.stem().string() + ".";
+        if (name == path.filename() || !name.starts_with(prefix) || !name.ends_with(".unspool")) return false;
+        struct stat status {};
+        const bool is_later = goes_by_time && stat(file.c_str(), &status) == 0 &&
+                              microsecondsOf(status.st_mtim) >= std::atoll(started.c_str());
+        // A crash in the middle of a commit leaves even the run's mark unreadable until it is recovered.
+        if (fs::exists(LiveFile::journalOf(file))) recover(file);
+        return (!run.empty() && metaAt(file, "run") == run) ||
+               (is_later && name.starts_with(prefix + metaAt(file, "host") + "-"));
+    };
+    std::vector<fs::path> files;
+    std::error_code ignored;
+    for (const auto& entry : fs::directory_iterator(path.parent_path() / ".", ignored)) {
+        if (auto file = path.parent_path() / entry.path().filename(); is_of_this_run(file)) files.push_back(file);
+    }
+    std::ranges::sort(files,
+                      [](const auto& left, const auto& right) { return strverscmp(left.c_str(), right.c_str()) < 0; });
+    return files;
 }
 
 std::string metaAt(const fs::path& path, std::string_view key) {

@@ -14,6 +14,10 @@ class Writer;
 /// Refuses a path that cannot be written, holds something other than a recording, or is being recorded to.
 void checkWritable(const std::filesystem::path& path);
 
+/// Moves the recording at `path` to "PATH-previous", unless it has nothing in it. So a program that dies as it starts
+/// costs no recording, however often it is run.
+void keepPrevious(const std::filesystem::path& path);
+
 /// This process's rank in a distributed job, as its launcher set it. Empty outside one.
 std::string rankInEnvironment();
 
@@ -34,6 +38,9 @@ struct Destination {
     /// The files of this run so far: `output` first, then by name.
     std::vector<std::filesystem::path> claimed() const;
 };
+
+/// The recordings that the other processes of the same run left beside this one, by name.
+std::vector<std::filesystem::path> recordingsBeside(const std::filesystem::path& path);
 
 /// A fact about the recording at `path`. Empty if there is none, or it cannot be read.
 std::string metaAt(const std::filesystem::path& path, std::string_view key);

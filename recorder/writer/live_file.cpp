@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "recorder/storage/schema.h"
+#include "recorder/writer/destination.h"
 
 namespace unspool {
 namespace {
@@ -47,6 +48,11 @@ fs::path LiveFile::journalOf(const fs::path& path) {
 
 LiveFile LiveFile::create(const fs::path& path) {
     LiveFile made(path);
+    // A crash may have left a draft. Anything else of that name is the user's.
+    if (std::error_code absent; fs::file_size(draftOf(path), absent) > 0 && !absent) {
+        if (!looksLikeRecording(draftOf(path)) || metaAt(draftOf(path), "state") == "complete")
+            throw Error(draftOf(path).string() + " is in the way");
+    }
     unlink(draftOf(path).c_str());
     unlink(journalOf(path).c_str());
     if (!Descriptor(open(draftOf(path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) throwSystemError();

@@ -73,6 +73,7 @@ Writer::Writer(const fs::path& path, const std::vector<MetaRow>& facts, const Ma
     checkWritable(path);
     path_ = resolved(path);
     try {
+        recover(path_);  // the steps that a crash left in its ring belong to the recording that is kept
         ring_ = Ring::create(Ring::pathFor(path_), randomToken());
         if (may_replace && !may_replace(path_)) throw AlreadyRecording("this run has recorded to it");
         const auto created = std::make_shared<std::promise<void>>();
@@ -106,7 +107,11 @@ void Writer::createFile(const std::vector<MetaRow>& facts) {
     setMeta(database, "token", std::to_string(ring_->token()));
     setMeta(database, "state", "recording");
     setMeta(database, "spare", std::string(fault_room, ' '));  // given up to say why, when the disk is full
+    timespec now{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);  // the clock of files' times
+    setMeta(database, "started", formatted("{}{:06}", now.tv_sec, now.tv_nsec / 1000));
     file_->commit();
+    keepPrevious(path_);
     file_->publish();
     inserter_.emplace(database, format_version);
 }

@@ -175,3 +175,16 @@ def test_a_notebook_cell_keeps_its_source(tmp_path):
     )
     assert done.returncode == 0
     assert Run(tmp_path / "run.unspool").problem("c_function").evidence[0].code == "print('in a cell')"
+
+
+def test_one_process_can_launch_twice_and_is_left_as_it_was(tmp_path):
+    (tmp_path / "show.py").write_text(
+        "import os, signal\nprint(os.environ['PYTHONPATH'].count('_boot'), signal.pthread_sigmask(0, []))"
+    )
+    twice = (
+        "import os, signal, sys, unspool.__main__ as command\n"
+        "sys.argv[1:] = ['record', 'show.py']\n"
+        "assert command.main() == command.main() == 0\n"
+        "assert not signal.pthread_sigmask(0, []) and os.system('test -z $PYTHONUNSPOOL') == 0"
+    )
+    assert subprocess.check_output([sys.executable, "-c", twice], cwd=tmp_path, text=True) == "1 set()\n" * 2

@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
-from harness import cli, python, write_program
+from harness import FIXTURE, cli, python, write_program
 
 MODEL = """
 @compiled
@@ -153,3 +154,40 @@ def test_the_plugin_writes_a_baseline_and_refuses_a_missing_one_before_any_test(
     assert done.returncode == 4 and "cannot read the baseline" in done.stderr and "passed" not in done.stdout
     assert run_pytest(tmp_path, "--unspool-write-baseline=baseline.json").returncode == 0
     assert "Nothing was compiled" in section(run_pytest(tmp_path, "--unspool-baseline=baseline.json"))
+
+
+def test_a_child_that_is_killed_as_it_compiles_fails_the_gate(tmp_path):
+    write_program(
+        tmp_path / "child.py",
+        "import os\ntorch.compile(lambda x: x + 1, backend=lambda *_: os.kill(os.getpid(), 9))(torch.ones(1))",
+    )
+    (tmp_path / "test_it.py").write_text(
+        "import subprocess, sys\ndef test_it():\n    subprocess.run([sys.executable, 'child.py'])\n"
+    )
+    (tmp_path / "baseline.json").write_text('{"unspool_baseline": 2, "findings": [], "compiled": [], "broken": []}')
+    done = run_pytest(tmp_path, "--unspool-baseline", "baseline.json")
+    assert done.returncode == 1 and "1 passed" in done.stdout and "child was killed" in section(done)
+
+
+def test_only_an_earlier_sessions_recordings_are_cleared_away(tmp_path):
+    (tmp_path / "test_plain.py").write_text("def test_nothing():\n    pass\n")
+    kept = tmp_path / "kept"
+    kept.mkdir()
+    own = {"pytest-main.unspool.html", "pytest-good.unspool", "pytest-main-before.unspool", "pytest-gw1.unspool"}
+    for name in own | {"pytest-main.unspool", "pytest-gw0-north-pid7.unspool"}:
+        shutil.copy(FIXTURE, kept / name)
+    (kept / "pytest-gw1.unspool").write_text("notes")
+    assert run_pytest(tmp_path, "--unspool-output", "kept").returncode == 0
+    assert {each.name for each in kept.iterdir()} == own
+
+
+def test_a_path_that_would_hide_the_projects_settings_is_refused(tmp_path):
+    project = tmp_path / "project"
+    for folder in (tmp_path / "out", project / "tests"):
+        folder.mkdir(parents=True)
+    (project / "pytest.ini").write_text("[pytest]\ntestpaths = tests\n")
+    (project / "tests/test_plain.py").write_text("def test_nothing():\n    pass\n")
+    done = run_pytest(project, "--unspool-output", "../out")
+    assert done.returncode == 4 and "--unspool-output=../out" in done.stderr
+    for words in (["--unspool-output=../out"], ["tests", "--unspool-output", "../out"], ["--unspool-output", "tests"]):
+        assert run_pytest(project, *words).returncode == 0

@@ -91,24 +91,27 @@ void ExportDialog::browse() {
     const auto chosen = what_->currentData() == every_graph
                             ? QFileDialog::getExistingDirectory(this, "Export into", path_->text())
                             : QFileDialog::getSaveFileName(this, "Export to", path_->text());
-    if (!chosen.isEmpty()) path_->setText(agreed_ = chosen);
+    if (!chosen.isEmpty()) path_->setText(chosen);
+    if (QFileInfo(chosen).isFile()) agreed_ = chosen;  // the file dialog has asked
 }
 
 void ExportDialog::accept() {
     const auto typed = path_->text();
     if (QFileInfo::exists(typed) && agreed_ != typed) {
         agreed_ = typed;
-        return status_->setText("That exists already. Press Export again to replace it.");
+        return status_->setText(QFileInfo(typed).isDir()
+                                    ? "That folder exists already. Press Export again to replace the graphs in it."
+                                    : "That exists already. Press Export again to replace it.");
     }
     status_->setText("Exporting…");
-    task_.start([this, typed, what = what_->currentData().toInt(),
+    task_.start([this, typed, replace = replaceAnyIf(agreed_ == typed), what = what_->currentData().toInt(),
                  format = static_cast<ExportFormat>(format_->currentIndex()),
                  step = cursor_.step()](const Recording& recording, const ShouldStop& should_stop) {
         if (what == every_graph) {
-            exportAll(recording, format, toPath(typed), should_stop).throwIfAnyRefused();
+            exportAll(recording, format, toPath(typed), replace, should_stop).throwIfAnyRefused();
         } else {
-            exportFile(recording, what == at_this_step ? partialGraph(recording, step) : numberedGraph(recording, what),
-                       format, toPath(typed), should_stop);
+            const auto graph = what == at_this_step ? partialGraph(recording, step) : numberedGraph(recording, what);
+            writeWhole(toPath(typed), exportText(recording, graph, format, should_stop), replace);
         }
         return [this, typed] {
             emit cursor_.noticed("Exported to " + typed);

@@ -32,9 +32,16 @@ class Graph:
     @overload
     def export(self, format: Format = "py", *, stage: str = "dynamo") -> str: ...
     @overload
-    def export(self, format: Format | None = None, *, path: AnyPath, stage: str = "dynamo") -> None: ...
-    def export(self, format: Format | None = None, *, path: AnyPath | None = None, stage: str = "dynamo") -> str | None:
-        """Gives the graph as text, or writes it to `path`, whose extension is then the default format."""
+    def export(
+        self, format: Format | None = None, *, path: AnyPath, stage: str = "dynamo", force: bool = False
+    ) -> None: ...
+    def export(
+        self, format: Format | None = None, *, path: AnyPath | None = None, stage: str = "dynamo", force: bool = False
+    ) -> str | None:
+        """Gives the graph as text, or writes it to `path`, whose extension is then the default format.
+
+        Only `force` replaces a file that unspool did not write, or that has been changed.
+        """
         which = self.number or 0, str(self.step or "")
         if stage != "dynamo" and not self.number:
             raise _native.Error("a partial graph has no later stage")
@@ -43,9 +50,9 @@ class Graph:
         if path is None:
             return self._recording.export_stage_text(which[0], stage, format or "py")
         if stage == "dynamo":
-            self._recording.export_file(*which, format or "", path)
+            self._recording.export_file(*which, format or "", path, force)
         else:
-            self._recording.export_stage_file(which[0], stage, format or "", path)
+            self._recording.export_stage_file(which[0], stage, format or "", path, force)
         return None
 
     def _repr_html_(self) -> str:
@@ -83,13 +90,16 @@ class Recording:
         """Where compile time went, what the caches did, and what the graphs became."""
         return parse(Cost, self._native.cost())
 
-    def repro(self, path: AnyPath = "repro.py", *, finding: int | None = None, time_limit: int = 300) -> bool:
+    def repro(
+        self, path: AnyPath = "repro.py", *, finding: int | None = None, time_limit: int = 300, force: bool = False
+    ) -> bool:
         """Writes a small script for a bug report, and says whether it was seen to fail as the recording did.
 
         Unlike the other methods, it needs PyTorch, and runs the code that the recording names.
         """
         options = [f"--output={os.fspath(path)}", f"--time-limit={time_limit}"]
         options += [] if finding is None else [f"--finding={finding}"]
+        options += ["--force"] if force else []
         command = [sys.executable, "-m", "unspool", "repro", *options, "--", os.fspath(self.path)]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode not in (0, 1):
@@ -100,9 +110,9 @@ class Recording:
         """The graph as it stood at a step. Its outputs are the tensors then alive."""
         return Graph(self._native, None, self.at(step).step)
 
-    def export_all(self, folder: AnyPath, format: Format = "py") -> list[Path]:
+    def export_all(self, folder: AnyPath, format: Format = "py", *, force: bool = False) -> list[Path]:
         """Writes every graph into a folder. If one is refused, raises `unspool.Error` once the others are written."""
-        return self._native.export_all(format, folder)
+        return self._native.export_all(format, folder, force)
 
     def _repr_html_(self) -> str:
         return _display.recording_html(self.summary(), self._native.report_html())

@@ -12,6 +12,7 @@ class BaselineChanges(Answer):
     new: list[Answer]
     worse: list[Answer]
     no_longer_compiled: list[Answer]
+    more_breaks: list[Answer]
     mended: list[Answer]
 
 
@@ -19,14 +20,17 @@ def _path_of(source: Recording | AnyPath) -> AnyPath:
     return source.path if isinstance(source, Recording) else source
 
 
-def report(source: Recording | AnyPath, path: AnyPath = "report.html") -> None:
-    """Writes one HTML page that needs nothing but a browser."""
-    _native.write_report(_path_of(source), path)
+def report(source: Recording | AnyPath, path: AnyPath = "report.html", *, force: bool = False) -> None:
+    """Writes one HTML page that needs nothing but a browser.
+
+    Only `force` replaces a file that unspool did not write, or that has been changed.
+    """
+    _native.write_report(_path_of(source), path, force)
 
 
-def write_baseline(source: Recording | AnyPath, path: AnyPath) -> None:
+def write_baseline(source: Recording | AnyPath, path: AnyPath, *, force: bool = False) -> None:
     """Writes the findings, and the functions that were compiled, for `check_baseline`."""
-    _native.write_baseline(_path_of(source), path)
+    _native.write_baseline(_path_of(source), path, force)
 
 
 def check_baseline(source: Recording | AnyPath, path: AnyPath) -> BaselineChanges:

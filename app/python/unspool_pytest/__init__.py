@@ -6,6 +6,7 @@ import argparse
 from typing import Any
 
 import pytest
+from unspool_pytest.root_folder import refuse_misled_root
 
 _SESSION = "unspool-session"
 
@@ -31,7 +32,8 @@ def _start(config: pytest.Config, options: argparse.Namespace) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    refuse_misled_root(early_config, args)
     # This early, because a conftest.py may compile as it is imported.
     _start(early_config, early_config.known_args_namespace)
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
+import socket
 import tempfile
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +43,17 @@ def _is_whole_suite(config: pytest.Config) -> bool:
     return not any(config.getoption(each, None) for each in narrowing)
 
 
+def _was_kept_by_a_session(path: Path, processes: Iterable[str]) -> bool:
+    """Not a report, nor a copy that the user has made under a like name."""
+    try:
+        unspool.open(path)
+    except unspool.Error:
+        return False
+    names = "|".join([r"gw\d+", *map(re.escape, processes)])
+    child = rf"{re.escape(socket.gethostname())}|.+-(rank\d+|pid\d+(-\d+)?)"
+    return bool(re.fullmatch(rf"pytest-({names})(-({child}))?\.unspool", path.name))
+
+
 class RecordedSession:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
@@ -49,6 +62,8 @@ class RecordedSession:
         self.passed: set[str] = set()
         self.whole = True
         self.unseen: list[str] = []  # why a part of the session is missing
+        self.unseen_children: list[str] = []
+        self.excuses_children = False  # a baseline of format 1 passes where it always did
         self.text = ""
         self.failed = False
         self.recording = contextlib.ExitStack()
@@ -68,7 +83,7 @@ class RecordedSession:
     def pytest_configure(self) -> None:
         if (baseline := self._path("unspool_baseline")) and not self.config.getoption("help"):
             try:
-                _native.validate_baseline(baseline)
+                self.excuses_children = not _native.is_strict_baseline(baseline)
             except unspool.Error as error:
                 raise pytest.UsageError(f"unspool: {error}") from None
 
@@ -136,22 +151,27 @@ class RecordedSession:
             cache.mkdir("unspool") if cache else self.config.rootpath / "unspool-tests"
         )
         output.mkdir(parents=True, exist_ok=True)
-        for stale in output.glob("pytest-*.unspool*"):
-            stale.unlink()
+        for earlier in output.glob("pytest-*.unspool"):
+            if _was_kept_by_a_session(earlier, self.folders):
+                earlier.unlink()
         files = []
         for process, folder in sorted(self.folders.items()):
-            try:
-                _native.require_whole(folder / _OWN)
-            except unspool.Error as error:
-                self.unseen.append(f"{error}.")
-            for path in sorted(folder.glob("*.unspool")):
+            for path in sorted({folder / _OWN, *folder.glob("*.unspool")}):
                 summary = unspool.open(path).summary()
-                if summary.compiles or summary.findings:
-                    kept = output / (
-                        f"pytest-{process}.unspool" if path.name == _OWN else f"pytest-{process}-{path.name}"
+                is_own, is_used = path.name == _OWN, bool(summary.compiles or summary.findings)
+                kept = output / (f"pytest-{process}.unspool" if is_own else f"pytest-{process}-{path.name}")
+                if not summary.complete and is_own:
+                    self.unseen.append(f"The recording stopped early: {summary.fault or 'it was cut off'}.")
+                elif not summary.complete and is_used:
+                    self.unseen_children.append(
+                        f"A test's child was killed as it compiled, or still runs: see {kept.name}."
                     )
-                    shutil.move(path, kept)
-                    files.append(kept.relative_to(Path.cwd()) if kept.is_relative_to(Path.cwd()) else kept)
+                if not is_used:
+                    continue
+                if kept.exists() and kept.stat().st_size > 0:
+                    raise unspool.Error(f"cannot write {kept}: it is not an earlier session's, so it was left as it is")
+                shutil.move(path, kept)
+                files.append(kept.relative_to(Path.cwd()) if kept.is_relative_to(Path.cwd()) else kept)
         return files
 
     def _judge(self) -> None:
@@ -166,9 +186,9 @@ class RecordedSession:
             self.failed = not passed
         else:
             self.text = run.text()
-        if self.unseen:
-            self.text += f"Not all of the session was seen. {' '.join(self.unseen)}\n"
-            self.failed |= bool(baseline or to_write)
+        if unseen := self.unseen + self.unseen_children:
+            self.text += f"Not all of the session was seen. {' '.join(unseen)}\n"
+            self.failed |= bool(to_write or (baseline and (self.unseen or not self.excuses_children)))
         elif to_write:
             run.write_baseline(to_write)
             self.text += f"Wrote {to_write.name}, for the tests that ran.\n"
