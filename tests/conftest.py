@@ -1,3 +1,4 @@
+import gc
 import itertools
 
 import pytest
@@ -29,6 +30,15 @@ def _registered_classes_are_forgotten():
     for each in list(pytree.SUPPORTED_NODES):
         if each.__module__.startswith(PROGRAM_MODULE):
             pytree._deregister_pytree_node(each)
+
+
+@pytest.fixture(scope="module")
+def quick_collections():
+    """For tests that collect garbage often: the collector leaves out the millions of objects that exist already."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

@@ -80,11 +80,11 @@ def test_a_reorderable_log_is_no_break(record):
 def test_a_stand_in_is_traced_in_place_of_a_c_function(record):
     run = record("""
         import binascii
-        @torch.compiler.substitute_in_graph(binascii.crc_hqx, skip_signature_check=True)
+        @torch.compiler.substitute_in_graph(binascii.crc32, skip_signature_check=True)
         def stand_in(data, crc): return crc
-        whole(lambda x: x * binascii.crc_hqx(b"", 3))(torch.ones(2))  # call
+        whole(lambda x: x * binascii.crc32(b"", 3))(torch.ones(2))  # call
     """)
-    assert treatment(run, "crc_hqx", "polyfill") == ("inlined", "polyfill")
+    assert treatment(run, "crc32", "polyfill") == ("inlined", "polyfill")
 
 
 def test_collectives_are_rewritten_on_two_ranks_and_an_asynchronous_one_breaks(tmp_path):

@@ -6,6 +6,8 @@ import unittest
 import pytest
 import unspool
 
+pytestmark = pytest.mark.usefixtures("quick_collections")
+
 SUITES = [
     pytest.importorskip(f"test.test_{name}", reason="needs CPython's test package")
     for name in [

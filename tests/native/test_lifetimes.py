@@ -11,6 +11,8 @@ import torch
 import unspool
 from native.oracle import outcome, sample
 
+pytestmark = pytest.mark.usefixtures("quick_collections")
+
 TRACES = 1000
 
 
