@@ -62,7 +62,7 @@ std::vector<const Kernel*> kernelsBlamed(const FailureEntry& entry, const Listin
     for (const auto& kernel : listing.kernels) {
         if (entry.running) {
             // What a call gave is checked on the lines after it.
-            if (kernel.call_line <= entry.line) blamed = {&kernel};
+            if (kernel.call_line <= entry.line) blamed.assign(1, &kernel);
             continue;
         }
         bool holds = entry.statement.empty() && contains(entry.message, kernel.name + "(");
