@@ -5,7 +5,7 @@ if(UNSPOOL_PYTHON)
 
     folder_sources(bindings _native bindings)
     pybind11_add_module(_native NO_EXTRAS ${bindings})
-    target_link_libraries(_native PRIVATE unspool_cli unspool_dynamo unspool_export_engine)
+    target_link_libraries(_native PRIVATE unspool_cli unspool_dynamo unspool_export_engine unspool_isolation)
     optimise_lightly(_native)
     if(TARGET unspool_native)
         target_link_libraries(_native PRIVATE unspool_native)

@@ -1,10 +1,12 @@
 // What the Python half of `verify` writes through. It is typed in unspool/_native/verify.pyi.
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
 #include "app/bindings/parts.h"
 #include "app/bindings/recorder.h"
 #include "engine/capture/tables.h"
 #include "engine/python/hook.h"
+#include "engine/verify/isolation.h"
 #include "recorder/format/text.h"
 #include "recorder/format/wire.h"
 #include "recorder/replay/comparisons.h"
@@ -140,6 +142,19 @@ void bindVerify(py::module_& module) {
         storeProblem(recorder, comparison);
         storeData(recorder, comparison, data);
     });
+    verify.def("encoded", [](py::handle object) {
+        std::string bytes;
+        appendEntry(bytes, comparisonFrom(object));
+        return py::bytes(bytes);
+    });
+    // Unlike os.fork, it runs none of the program's fork handlers in the parent, and the others once it is sealed.
+    verify.def("fork_sealed", [](const std::vector<int>& kept) {
+        const auto child = isolation::forkSealed(kept);
+        if (child == 0) PyOS_AfterFork_Child();
+        return child;
+    });
+    verify.def("end_child", isolation::endChild);
+    verify.attr("NOT_SEALED") = isolation::not_sealed;
     verify.def("unwatched", [](const py::function& function) {
         const python::Unwatched unwatched;
         return function();

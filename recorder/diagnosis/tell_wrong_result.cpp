@@ -3,6 +3,7 @@
 
 #include "recorder/diagnosis/finding_teller.h"
 #include "recorder/diagnosis/names.h"
+#include "recorder/diagnosis/verify_findings.h"
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
@@ -32,6 +33,9 @@ std::string headlineOf(const Comparison& found, const std::string& function) {
                                    function, found.eager)
                        : formatted("Compiled, {} of {} shares memory with {}, and in eager it does not", subject,
                                    function, found.compiled);
+        case Mismatch::retained:
+            return formatted("Compiled, {} gives its result {} only a part of its gradient, or none", function,
+                             found.subject);
         case Mismatch::failure:
             return formatted("Compiled, the backward of {} fails where eager's does not, with {}", function,
                              found.compiled);
@@ -47,6 +51,8 @@ std::string headlineOf(const Comparison& found, const std::string& function) {
 }
 
 std::string stageSentence(const Comparison& found) {
+    if (found.stage == "program")
+        return "That is the program's own branch: it asks whether it is being compiled, and the two ways differ.";
     if (found.stage == "dynamo") return "The fault begins in Dynamo: its graph is wrong before any backend has it.";
     if (found.narrowing == Narrowing::only_live && found.stage == "inductor")
         return "The fault begins in AOTAutograd or Inductor: Dynamo's graph is right.";
@@ -66,6 +72,10 @@ std::string elementsSentence(const Comparison& found) {
                                       found.wrong, counted(found.elements, found.dtype + " element"),
                                       found.wrong == 1 ? "is" : "are", found.index, found.compiled, found.eager));
         if (!found.first_nan.empty()) sentences.push_back(formatted("The first NaN is at {}.", found.first_nan));
+    } else if (found.mismatch == Mismatch::retained) {
+        sentences.emplace_back(
+            "The program asks for that gradient, with retain_grad or a hook. Other results are computed from this one "
+            "inside the graph, and what flows back from them never reaches it.");
     } else if (found.mismatch == Mismatch::aliasing) {
         sentences.emplace_back(found.compiled.empty() ? "So a later write to one no longer reaches the other."
                                                       : "So a later write to one changes the other.");
@@ -77,6 +87,12 @@ std::string elementsSentence(const Comparison& found) {
 }
 
 std::string narrowingSentence(const Comparison& found) {
+    if (found.mismatch == Mismatch::retained) return {};
+    if (found.change == "overwritten")
+        return formatted(
+            "{} is overwritten between the forward and the backward. The compiled backward reads it again, "
+            "and eager's does not.",
+            found.detail);
     const auto count = std::ssize(split(found.nodes, ','));
     const auto shown = formatted("Compiled alone, {} of the graph's {} still {} it.", count,
                                  counted(found.operations, "operation"), count == 1 ? "shows" : "show");
@@ -121,6 +137,10 @@ bool citeOperations(FindingTeller& teller, const Comparison& found) {
         if (found.narrowing == Narrowing::departure && !path.front().isModels()) inside = path.front();
     }
 
+    if (lines.empty()) {
+        for (const auto& each : linesOf(found, EagerLine::blamed))
+            teller.cite(inRecording(teller.recording, each), "shows it");
+    }
     if (lines.size() > most_cited_lines) {
         teller.told.notes.push_back(
             formatted("The operations are on {} lines, of which these are the first.", lines.size()));
@@ -201,6 +221,12 @@ std::string tellHazardBehind(FindingTeller& teller, const Finding& hazard) {
 }
 
 std::string adviceOn(const Comparison& found, bool is_users) {
+    if (found.stage == "program") return "Make both ways give the same result.";
+    if (found.mismatch == Mismatch::retained)
+        return "Call torch._dynamo.graph_break() straight after that result is made.";
+    if (found.change == "overwritten")
+        return formatted("Write to {} only after the backward, or give the compiled function a clone of it.",
+                         found.detail);
     if (found.mismatch == Mismatch::aliasing && !found.compiled.empty() && found.role == Role::result)
         return "Clone the result outside the compiled function.";
     const bool is_inductors = found.stage == "inductor" && found.narrowing != Narrowing::only_live;
@@ -217,8 +243,19 @@ std::string adviceOn(const Comparison& found, bool is_users) {
                            : formatted(", or compile with backend=\"{}\".", backend));
 }
 
+void citeAsking(FindingTeller& teller, const Comparison& found) {
+    for (const auto& each : linesOf(found, EagerLine::asks))
+        teller.cite(inRecording(teller.recording, each), "asks whether it is being compiled");
+}
+
 void tellFault(FindingTeller& teller, const Comparison& found, const std::string& function) {
     auto& told = teller.told;
+    if (found.stage == "program") {
+        told = explainUnrecorded(found);
+        told.step = teller.finding.step;
+        told.evidence.clear();
+        return citeAsking(teller, found);
+    }
     told.headline = joinedSentences({sentence(headlineOf(found, function)), stageSentence(found)});
     const auto fork = forkOf(teller.recording, found);
     const auto lost = lostLineOf(teller.recording, found);
@@ -232,6 +269,8 @@ void tellFault(FindingTeller& teller, const Comparison& found, const std::string
     const auto offer = [&](const std::string& advice) {
         if (told.advice.empty()) told.advice = advice;
     };
+    if (hazard != nullptr && hazard->topic == Topic::late_hook)
+        told.headline = sentence(headlineOf(found, function)) + " A hook that was added after compiling does not run.";
     if (hazard != nullptr) offer(tellHazardBehind(teller, *hazard));
     if (fork) offer(tellFork(teller, *fork));
     if (lost) teller.cite(*lost, "in eager, gives a value that no graph computes", teller.finding.step);
@@ -240,7 +279,7 @@ void tellFault(FindingTeller& teller, const Comparison& found, const std::string
     if (!found.eager_operand.empty() && !branches) offer(tellConstant(teller, found));
     if (told.evidence.empty()) teller.cite(teller.finding.at, "is traced from here", teller.finding.step);
     offer(adviceOn(found, is_users));
-    if (!found.change.empty())
+    if (found.change == "sizes" || found.change == "memory")
         told.notes.push_back(
             formatted("It shows only in code that was compiled for an earlier call, whose inputs {}.",
                       found.change == "sizes" ? "had other sizes" : "overlapped, or lay in memory, in another way"));
@@ -263,14 +302,23 @@ std::string reasonOf(const Comparison& found) {
         case Hindrance::no_gradients: return "taking them in eager raises " + detail;
         case Hindrance::iterator: return formatted("a second run would use up the iterator {}", detail);
         case Hindrance::distributed: return formatted("it communicates with other processes, through {}", detail);
-        case Hindrance::tensor_kind: return formatted("it uses {}, which cannot be copied and put back", detail);
+        case Hindrance::tensor_kind: return formatted("it uses {}, which cannot be copied", detail);
         case Hindrance::lazy_module: return "a lazy module had yet to make its parameters";
         case Hindrance::earlier_graph:
             return "it writes to, or runs backward through, a tensor with an autograd history from before the call";
         case Hindrance::transform: return "it was called under " + detail;
-        case Hindrance::too_much_state: return "it can reach too many Python objects to put them all back";
+        case Hindrance::too_much_state: return "it can reach too many Python objects to look at them all";
         case Hindrance::memory: return "there was not enough memory for a second run";
         case Hindrance::own_fault: return "unspool failed, with " + detail;
+        case Hindrance::not_isolated: return "its Python could not be run again without harm: " + detail;
+        case Hindrance::outside_sample: return "a new graph first ran in a call outside the sample";
+        case Hindrance::opaque:
+            return formatted("its graph calls {}, which could not be run again without harm", detail);
+        case Hindrance::unseen_value: return "unspool cannot look into " + detail;
+        case Hindrance::unseen_backward: return detail;
+        case Hindrance::tie:
+            return formatted("a tie in {} may go either way, which hides a fault of that size in what follows", detail);
+        case Hindrance::time: return "time ran out";
         default: return "of something that is unknown to this version of unspool";
     }
 }
@@ -282,9 +330,17 @@ std::string noteOn(const Comparison& found, const std::string& function) {
                              found.closer.empty() ? "" : formatted(", and {} is the closer to float64", found.closer));
         case Judgement::tie:
             return formatted(
-                "{} differs from eager by no more than a tie in {} explains: values that are equal, or a "
-                "rounding apart, may be chosen in either order. A fault of that size would not be seen",
+                "{} differs from eager by a tie in {}: values that are equal, or a rounding apart, may be chosen in "
+                "either order",
                 function, found.detail);
+        case Judgement::branch:
+            return formatted(
+                "{} asks whether it is being compiled, and so leaves {} otherwise than eager. That is the "
+                "program's own branch. Its results agree",
+                function, found.subject);
+        case Judgement::partly_compared:
+            return formatted("{} was partly compared with eager. Left out: {}, because {}", function, found.subject,
+                             reasonOf(found));
         case Judgement::second_compile:
             return formatted("The live code of {} was not checked, because {}. A second compile, {}, agrees with eager",
                              function, reasonOf(found),
@@ -298,6 +354,15 @@ std::string noteOn(const Comparison& found, const std::string& function) {
 
 }  // namespace
 
+Explanation explainUnrecorded(const Comparison& comparison) {
+    Explanation told;
+    told.headline = joinedSentences({sentence(headlineOf(comparison, comparison.function)), stageSentence(comparison)});
+    if (const auto elements = elementsSentence(comparison); !elements.empty()) told.notes.push_back(elements);
+    for (const auto& each : linesOf(comparison, EagerLine::blamed)) told.evidence.push_back({each, "", "shows it"});
+    told.advice = adviceOn(comparison, true);
+    return told;
+}
+
 void tellWrongResult(FindingTeller& teller) {
     const auto* found = comparisonOf(teller.recording, teller.lead);
     if (found == nullptr) return;
@@ -306,6 +371,7 @@ void tellWrongResult(FindingTeller& teller) {
         tellFault(teller, *found, function);
     } else {
         teller.told.headline = sentence(noteOn(*found, function));
+        citeAsking(teller, *found);
     }
     citeCall(teller, *found);
     if (found->count > 1)

@@ -24,7 +24,7 @@ Finding wrongResult(const Recording& recording, const Comparison& comparison, Pr
     finding.function = comparison.function;
     const auto path = wholePath(recording, row.step);
     placeAt(finding, originIn(path));
-    finding.stage = comparison.stage;
+    if (comparison.stage != "program") finding.stage = comparison.stage;
     if (stored) finding.problems.push_back(row.id);
     finding.showing.push_back(std::move(row));
     return finding;
@@ -48,7 +48,7 @@ Finding note(const Recording& recording, const Comparison& comparison, ProblemRo
 std::vector<Finding> verifyFindings(const Recording& recording) {
     std::vector<Finding> findings;
     for (const auto& each : comparisonsOf(recording)) {
-        if (!recording.find<CompileRow>(each.compile)) continue;
+        if (given(each.compile) && !recording.find<CompileRow>(each.compile)) continue;
         ProblemRow row;
         row.compile = each.compile;
         row.code = compileOf(recording, each.compile).code;

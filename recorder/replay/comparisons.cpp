@@ -43,7 +43,7 @@ struct RanInEager {
     int before = 0;
 };
 
-std::vector<RanInEager> eagerLinesOf(const Recording& recording, const Comparison& comparison) {
+std::vector<RanInEager> allLinesOf(const Comparison& comparison) {
     std::vector<RanInEager> lines;
     for (auto text : split(comparison.eager_lines, '\n')) {
         const auto field = [&text] {
@@ -54,10 +54,16 @@ std::vector<RanInEager> eagerLinesOf(const Recording& recording, const Compariso
         const auto kind = fromWord<EagerLine>(field()).value_or(EagerLine::unknown);
         const auto line = static_cast<int>(numberIn(field()) % INT32_MAX);
         const auto before = static_cast<int>(numberIn(field()) % INT32_MAX);
-        const std::string path(text);
-        const auto file = recording.database().first<FileId>("SELECT id FROM file WHERE path = ?", path);
-        lines.push_back({kind, {file.value_or(FileId{}), path, line}, before});
+        if (!text.empty()) lines.push_back({kind, {{}, std::string(text), line}, before});
     }
+    return lines;
+}
+
+std::vector<RanInEager> eagerLinesOf(const Recording& recording, const Comparison& comparison) {
+    auto lines = allLinesOf(comparison);
+    std::erase_if(lines,
+                  [](const auto& each) { return each.kind == EagerLine::asks || each.kind == EagerLine::blamed; });
+    for (auto& each : lines) each.at = inRecording(recording, each.at);
     return lines;
 }
 
@@ -120,7 +126,7 @@ std::optional<Fork> forkByTrace(const Recording& recording, const std::vector<Ra
 std::optional<ComparedCalls> comparedCalls(const Recording& recording) {
     if (recording.meta("verify").empty()) return std::nullopt;
     const auto count = [&](const std::string& name) { return numberIn(recording.meta("verify_" + name)); };
-    return ComparedCalls{count("calls"), count("agreed"),       count("explained"),
+    return ComparedCalls{count("calls"), count("agreed"),       count("explained"),       count("partly_compared"),
                          count("wrong"), count("not_compared"), count("unchecked_graphs")};
 }
 
@@ -152,10 +158,23 @@ std::vector<WrongOperation> operationsOf(const Recording& recording, const Compa
     return operations;
 }
 
+std::vector<SourceLine> linesOf(const Comparison& comparison, EagerLine kind) {
+    std::vector<SourceLine> lines;
+    for (auto& each : allLinesOf(comparison)) {
+        if (each.kind == kind) lines.push_back(std::move(each.at));
+    }
+    return lines;
+}
+
+SourceLine inRecording(const Recording& recording, SourceLine line) {
+    line.file = recording.database().first<FileId>("SELECT id FROM file WHERE path = ?", line.path).value_or(FileId{});
+    return line;
+}
+
 std::optional<Fork> forkOf(const Recording& recording, const Comparison& comparison) {
     const auto compile = recording.find<CompileRow>(comparison.compile);
-    if (comparison.eager_lines.empty() || !compile) return std::nullopt;
     const auto lines = eagerLinesOf(recording, comparison);
+    if (lines.empty() || !compile) return std::nullopt;
     auto fork = forkByEager(recording, lines);
     if (!fork || !given(fork->step)) {
         if (auto branch = forkByTrace(recording, lines, *compile)) fork = std::move(branch);
@@ -183,6 +202,12 @@ void placeWrongResult(const Recording& recording, ProblemRow& problem) {
     if (const auto lost = lostLineOf(recording, *comparison)) {
         const auto traced = recording.derived<TracedLines>().stepOn(lost->file, lost->line);
         if (given(traced)) step = traced;
+    }
+    for (const auto& each : linesOf(*comparison, EagerLine::asks)) {
+        const auto traced = recording.derived<TracedLines>().stepOn(inRecording(recording, each).file, each.line);
+        if (!given(traced)) continue;
+        step = traced;
+        break;
     }
     problem.code = compile->code;
     if (!given(step) || step > recording.lastStep()) return;

@@ -6,16 +6,17 @@
 
 namespace unspool {
 
-/// Counts of compiled calls. Those that were checked are in one of the four after `calls`.
+/// Counts of compiled calls. Those that were checked are in one of the five after `calls`.
 struct ComparedCalls {
     std::int64_t calls = 0;
     std::int64_t agreed = 0;
-    std::int64_t explained = 0;  // by rounding or a tie, or agreeing only in a second compile
+    std::int64_t explained = 0;  // by rounding, a tie or the program's own branch
+    std::int64_t partly_compared = 0;
     std::int64_t wrong = 0;
     std::int64_t not_compared = 0;
     std::int64_t unchecked_graphs = 0;  // that ran only in calls outside the sample
 
-    std::int64_t compared() const { return agreed + explained + wrong; }
+    std::int64_t compared() const { return agreed + explained + partly_compared + wrong; }
 };
 
 /// None if `verify` did not make the recording.
@@ -36,6 +37,10 @@ struct WrongOperation {
 
 /// In the graph's order.
 std::vector<WrongOperation> operationsOf(const Recording& recording, const Comparison& comparison);
+/// The lines of one kind among the comparison's `eager_lines`. They have paths, but no file of any recording.
+std::vector<SourceLine> linesOf(const Comparison& comparison, EagerLine kind);
+/// With the recording's file of that path, if it has one.
+SourceLine inRecording(const Recording& recording, SourceLine line);
 /// Where eager and Dynamo's trace take different ways through the user's code.
 struct Fork {
     SourceLine branch;  // the last line that both ran. It has no number if only eager called the function

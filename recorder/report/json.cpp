@@ -227,6 +227,7 @@ std::string summaryJson(const Recording& recording) {
         json["verified"] = {{"calls", counts->calls},
                             {"agreed", counts->agreed},
                             {"explained", counts->explained},
+                            {"partly_compared", counts->partly_compared},
                             {"wrong", counts->wrong},
                             {"not_compared", counts->not_compared},
                             {"unchecked_graphs", counts->unchecked_graphs}};

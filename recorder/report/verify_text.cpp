@@ -11,6 +11,7 @@ std::string describeCompared(const ComparedCalls& counts) {
     if (counts.wrong > 0) parts.push_back(formatted("{} wrong", counts.wrong));
     if (counts.agreed > 0) parts.push_back(formatted("{} in agreement", counts.agreed));
     if (counts.explained > 0) parts.push_back(formatted("{} with a note and no fault", counts.explained));
+    if (counts.partly_compared > 0) parts.push_back(formatted("{} partly compared", counts.partly_compared));
     auto text = formatted("Compared {} of {} with eager{}{}.", counts.compared(),
                           counted(counts.calls, "compiled call"), parts.empty() ? "" : ": ", fmt::join(parts, ", "));
     if (counts.not_compared > 0) text += formatted(" {} could not be compared.", counted(counts.not_compared, "call"));

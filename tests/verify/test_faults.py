@@ -241,9 +241,10 @@ def test_a_division_by_zero_is_followed_back_to_its_constant(verify):
 
 def test_a_value_that_only_eager_computes_is_named(verify):
     run = verify("""
+        rounds = torch.compiler.assume_constant_result(lambda: int(not torch._guards.TracingContext.try_get()))
         def f(x):
             terms = [x.sin()]
-            for _ in range(int(torch.compiler.is_compiling() is False)): terms.append(x.exp())
+            for _ in range(rounds()): terms.append(x.exp())
             return terms[-1]
         compiled(f)(torch.randn(3))
     """)

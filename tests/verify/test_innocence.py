@@ -47,13 +47,14 @@ def test_both_sides_get_the_same_draws(verify):
         net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout())
         aot(lambda x: net(x + random.random() * torch.randn_like(x)))(torch.randn(6, 4)).sum().backward()
     """)
-    assert not run.faults and "not_compared" not in run.counts
+    assert run.counts in ({"calls": 1, "agreed": 1}, {"calls": 1, "explained": 1}), run.notes
 
 
 @pytest.mark.parametrize(
     ("setup", "body", "says"),
     [
-        ("import itertools; batches = itertools.count()", "x + next(batches)", "use up the iterator batches"),
+        ("import os; ends = os.pipe(); os.write(ends[1], b'a')", "x + os.read(ends[0], 1)[0]", "reads a stream"),
+        ("", "x, __import__('threading').Lock()", "cannot look into result[1]"),
         ("import os", "x + int.from_bytes(os.urandom(2), 'big')", "two runs from the same state disagree"),
         ("", "x + (1 if torch.compiler.is_compiling() else 1 // len(''))", "in eager it raises ZeroDivisionError"),
         ("", "torch.empty(500) + x[0]", "two runs from the same state disagree"),
@@ -69,7 +70,7 @@ def test_what_cannot_be_compared_is_said(verify, setup, body, says):
     """)
     if "empty" in body and run.counts == {"calls": 1, "agreed": 1}:
         pytest.skip("both runs were given the same memory")
-    assert run.counts == {"calls": 1, "not_compared": 1} and says in run.notes[0]
+    assert run.counts == {"calls": 1, "partly_compared": 1} and says in run.notes[0]
 
 
 def test_numpy_draws_that_dynamo_makes_with_pytorch_are_no_fault(verify):
@@ -77,7 +78,7 @@ def test_numpy_draws_that_dynamo_makes_with_pytorch_are_no_fault(verify):
         import numpy
         aot(lambda x: x + torch.from_numpy(numpy.random.randn(3)))(torch.ones(3))
     """)
-    assert run.counts == {"calls": 1, "not_compared": 1} and "other random numbers" in run.notes[0]
+    assert run.counts == {"calls": 1, "partly_compared": 1} and "other random numbers" in run.notes[0]
 
 
 SLOW_TO_COMPILE = """
@@ -100,7 +101,7 @@ def f(x):
 torch.compile(f, backend=slow)(torch.ones(3))
 """
     )
-    assert run.counts == {"calls": 1, "not_compared": 1} and "two runs from the same state disagree" in run.notes[0]
+    assert run.counts == {"calls": 1, "partly_compared": 1} and "two runs from the same state disagree" in run.notes[0]
 
 
 def test_reading_the_clock_hides_no_fault(verify):

@@ -120,4 +120,4 @@ def test_the_program_ends_as_it_does_without_verify(verify, plainly, capsys, nam
     assert bool(run.faults) == (name == "a wrong result" or loses_writes)
     if name != "nested and raising" and not loses_writes:
         assert frames["unique_graphs"] - before == graphs
-        assert "not_compared" not in run.counts, run.notes
+        assert run.counts.keys() <= {"calls", "agreed", "explained", "wrong"} or "history" in name, run.notes

@@ -23,7 +23,7 @@ QString codeHtml(std::string_view text) {
 }
 
 QString resultHtml(const Recording& recording, const Comparison& each) {
-    auto html = "<p><b>" + escaped(each.subject) + "</b> of " + escaped(nameOfCompiled(recording, each.compile)) +
+    auto html = "<p><b>" + escaped(each.subject) + "</b> of " + escaped(each.function) +
                 QString(", in call %1").arg(each.call) +
                 (each.judgement == Judgement::wrong ? "" : ": " + shown(word(each.judgement)).replace('_', ' ')) +
                 "</p><table class=evidence cellspacing=0>";

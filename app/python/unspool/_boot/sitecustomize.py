@@ -54,7 +54,9 @@ def _start_verifying(recorder: "Recorder") -> None:
     from unspool._verify.recording import Recording
     from unspool._verify.verifier import Options, Verifier
 
-    _verifiers.append(Verifier(Recording(recorder), Options(**json.loads(_SETTINGS["verify"]))))
+    options = json.loads(_SETTINGS["verify"])
+    recording = Recording(recorder, options.pop("witness_path"), options.pop("witness_inode"))
+    _verifiers.append(Verifier(recording, Options(**options)))
 
 
 def _watch_dynamo(output: str, run: str) -> None:

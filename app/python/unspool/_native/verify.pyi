@@ -17,5 +17,14 @@ def store_comparison(recorder: Recorder, comparison: Comparison, /) -> None:
 def store_fault(recorder: Recorder, comparison: Comparison, data: bytes, /) -> None:
     """Stores a wrong result as a problem, with the tensors that were kept for it."""
 
+def encoded(comparison: Comparison, /) -> bytes:
+    """As app/cli/verify_witness.h reads it."""
+
+NOT_SEALED: int
+
+def fork_sealed(kept: list[int], /) -> int:
+    """engine/verify/isolation.h says what the child can do. The caller must hold the import lock."""
+
+def end_child(child: int, /) -> None: ...
 def unwatched(function: Callable[[], _T], /) -> _T:
     """Calls it, and records nothing of what PyTorch does meanwhile on this thread."""

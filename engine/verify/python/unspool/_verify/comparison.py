@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-import textwrap
 import traceback
 from dataclasses import dataclass, field
 from typing import Literal
 
-Judgement = Literal["wrong", "rounding", "tie", "second_compile", "not_compared"]
+Judgement = Literal["wrong", "rounding", "tie", "second_compile", "not_compared", "partly_compared", "branch"]
 Role = Literal["unknown", "result", "write", "state", "gradient"]
-Mismatch = Literal["unknown", "elements", "shape", "dtype", "device", "aliasing", "presence", "value", "failure"]
+Mismatch = Literal[
+    "unknown", "elements", "shape", "dtype", "device", "aliasing", "presence", "value", "failure", "retained"
+]
 Narrowing = Literal["none", "fewest", "out_of_time", "departure", "only_live"]
 Hindrance = Literal[
     "none",
@@ -20,20 +21,24 @@ Hindrance = Literal[
     "unrepeatable",
     "eager_raised",
     "no_gradients",
-    "iterator",
     "distributed",
     "tensor_kind",
-    "lazy_module",
-    "earlier_graph",
     "transform",
     "too_much_state",
     "memory",
     "own_fault",
+    "not_isolated",
+    "outside_sample",
+    "opaque",
+    "unseen_value",
+    "unseen_backward",
+    "tie",
+    "time",
 ]
 
 
 class Hindered(BaseException):
-    """The call cannot be compared. It is no Exception, since it must get past the program's own handlers."""
+    """Something cannot be compared. It is no Exception, since it must get past the program's own handlers."""
 
     def __init__(self, hindrance: Hindrance, detail: str = "") -> None:
         super().__init__(hindrance, detail)
@@ -88,14 +93,21 @@ class Comparison:
     count: int = 1
 
 
-def briefly(error: BaseException) -> str:
-    lines = str(error).strip().splitlines()
-    first = " ".join(lines[: 1 + lines[0].endswith(":")]) if lines else ""
-    return type(error).__name__ + (
-        ": " + textwrap.shorten(first.partition(". ")[0], 200, placeholder="…") if first else ""
-    )
+def left_out(part: str, why: Hindered) -> Comparison:
+    return Comparison("partly_compared", why.hindrance, why.detail, Difference(subject=part))
 
 
-def log_own_error() -> None:
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch has a class for it only on a GPU."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return type(error) is RuntimeError and any(each in str(error) for each in ("t allocate memory", "bad_alloc"))
+
+
+def hindrance_of(error: BaseException, otherwise: Hindrance = "own_fault") -> Hindered:
+    """It has the error's class and not its message, which may hold the program's data. Nor has it any frames."""
+    if isinstance(error, Hindered):
+        return Hindered(error.hindrance, error.detail)
     if os.environ.get("UNSPOOL_LOG"):
-        traceback.print_exc()
+        traceback.print_exception(error)
+    return Hindered("memory") if is_out_of_memory(error) else Hindered(otherwise, type(error).__name__)

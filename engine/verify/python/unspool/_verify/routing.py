@@ -5,20 +5,18 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from unspool._verify.graphs import Graph
+from unspool._verify.graphs.graph import Graph
 
 #: Runs in place of a graph's compiled code.
-Route = Callable[["Graph", tuple[Any, ...]], Any]
+Route = Callable[[Graph, tuple[Any, ...]], Any]
 
 
 class _Routing(threading.local):
-    #: The graphs that the outermost compiled call has run. None outside one.
-    ran: dict[Graph, None] | None = None
     #: Compiled functions run uncompiled.
     eager = False
+    #: None outside a compiled call.
     route: Route | None = None
 
 
@@ -39,5 +37,14 @@ def eagerly() -> contextlib.AbstractContextManager[None]:
     return _changed(True, None)
 
 
-def routed(route: Route | None) -> contextlib.AbstractContextManager[None]:
+def routed(route: Route) -> contextlib.AbstractContextManager[None]:
     return _changed(False, route)
+
+
+def switch_for(graph: Graph) -> Callable[..., Any]:
+    """What Dynamo's bytecode calls."""
+
+    def run_graph(*args: Any) -> Any:
+        return graph.live(*args) if current.route is None else current.route(graph, args)
+
+    return run_graph

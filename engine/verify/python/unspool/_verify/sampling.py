@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import torch
-from unspool._verify.tensors import tensors_in
+from unspool._verify.comparison import Hindered
 
 FIRST_FEW = 3
 _GROWTH = 1.5
 _MOST_KINDS = 4096
+_DEEPEST = 4
+_MOST_ITEMS = 16
+
+
+def _described(value: object, depth: int = 0) -> object:
+    """It runs for every call, so it looks only at the first few tensors."""
+    if issubclass(type(value), torch.Tensor):
+        tensor: Any = value
+        return tensor.dtype, tensor.requires_grad, tensor.is_nested or tensor.shape
+    if depth == _DEEPEST or not issubclass(type(value), (list, tuple, dict)):
+        return None
+    base: Any = next(each for each in (list, tuple, dict) if issubclass(type(value), each))
+    items = dict.values(value) if base is dict else base.__iter__(value)  # type: ignore[arg-type]
+    return tuple(_described(each, depth + 1) for each in tuple(itertools.islice(items, _MOST_ITEMS)))
 
 
 class _Thinning:
@@ -31,6 +46,8 @@ class Sampler:
 
     def __init__(self) -> None:
         self.calls = 0
+        #: Why the call level is not tried again: finding it out takes long.
+        self.obstacle: Hindered | None = None
         self._all = _Thinning(FIRST_FEW)
         self._new_kinds = _Thinning(2 * FIRST_FEW)
         self._kinds: dict[int, int] = {}
@@ -38,9 +55,8 @@ class Sampler:
 
     def takes(self, module: torch.nn.Module | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         self.calls += 1
-        tensors = tuple(
-            (each.dtype, each.requires_grad, each.is_nested or each.shape) for each in tensors_in((args, kwargs))
-        )
+        with torch._C.DisableTorchFunction():
+            tensors = _described((args, kwargs))
         kind = hash((tensors, tuple(kwargs), torch.is_grad_enabled(), module is not None and module.training))
         is_new = kind not in self._kinds
         if is_new and len(self._kinds) >= _MOST_KINDS:

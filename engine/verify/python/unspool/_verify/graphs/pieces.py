@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, fx
+from torch.utils._python_dispatch import _disable_current_modes
 from unspool._verify.ambient import Draws
-from unspool._verify.graphs import dynamic_dimensions, dynamic_inputs, inputs_as_traced, module_of
-from unspool._verify.tensors import Layout, descendant_of, is_plain, storage_key, tensors_in
-from unspool._verify.trial import Trial
+from unspool._verify.graphs.graph import dynamic_dimensions, dynamic_inputs, inputs_as_traced, module_of
+from unspool._verify.graphs.reading import operator_of
+from unspool._verify.graphs.replay import Replay
+from unspool._verify.graphs.snapshot import copy_of_value
+from unspool._verify.judging.tensors import Layout, descendant_of, is_plain, storage_key, tensors_in
 
 Visit = Callable[[fx.Node, dict[fx.Node, Any], Callable[[], Any]], Any]
 _SCALARS = (int, float, torch.Size, torch.dtype, torch.device)
@@ -33,6 +36,8 @@ class Stepper(fx.Interpreter):
 class Piece(NamedTuple):
     module: fx.GraphModule
     args: tuple[Any, ...]
+    #: Whether a number that was read out of a tensor is among its constants.
+    has_data: bool
 
     def dynamic(self) -> list[tuple[int, ...]]:
         return dynamic_inputs(self.module)
@@ -58,9 +63,9 @@ def _has_tensors(value: object) -> bool:
 
 
 class Cutter:
-    def __init__(self, module: fx.GraphModule, trial: Trial) -> None:
+    def __init__(self, module: fx.GraphModule, replay: Replay) -> None:
         self._module = module
-        self._trial = trial
+        self._replay = replay
         #: What may be kept or left out. The other nodes come along where they are needed.
         self.operations: list[fx.Node] = []
         self.random: set[fx.Node] = set()
@@ -68,20 +73,21 @@ class Cutter:
         self._scalars: set[fx.Node] = set()
         self._switches: set[fx.Node] = set()  # of grad mode, autocast and the like
         self._tensors: set[fx.Node] = set()
+        self._data: set[fx.Node] = set()  # numbers that come from the elements of tensors
         self._step_through(self._classify)
 
     def _step_through(self, visit: Visit) -> None:
-        try:
-            self._trial.call(Stepper(self._module, visit).run)
-        finally:
-            self._trial.state.undo()
+        self._replay.run(Stepper(self._module, visit).run)
 
     def _classify(self, node: fx.Node, values: dict[fx.Node, Any], run: Callable[[], Any]) -> Any:
-        draws = Draws()
+        with _disable_current_modes():
+            draws = Draws()
         value = run()
         inputs = [values[each] for each in node.all_input_nodes]
         if _has_tensors(value):
             self._tensors.add(node)
+        elif operator_of(node) in ("item", "tolist") or self._data.intersection(node.all_input_nodes):
+            self._data.add(node)
         if not node.op.startswith("call_"):
             return value
         if node.target is operator.getitem and isinstance(inputs[0], (tuple, list)) and _has_tensors(inputs[0]):
@@ -135,31 +141,48 @@ class Cutter:
             if node in self._tensors and not is_tuple and any(each not in kept for each in node.users):
                 results.append(copies[node])
         graph.output(tuple(results))
-        return Piece(module_of(graph, self._module), tuple(args))
+        return Piece(module_of(graph, self._module), tuple(args), not self._data.isdisjoint(inputs))
 
     def _inputs_of(self, kept: set[fx.Node]) -> dict[fx.Node, Any]:
-        """Each as it is when it is first used. The graph's own inputs share memory as they did."""
+        """Each as it is when it is first used. They share memory as they did, unless it was written to in between."""
         inputs: dict[fx.Node, Any] = {}
-        storages: dict[int, torch.UntypedStorage] = {}
+        #: By storage: one of the tensors in it, which keeps its key from being used again, and the copy.
+        storages: dict[int, tuple[Tensor, Tensor]] = {}
 
-        def copy(value: Any, shares: bool) -> Any:
+        def copy(value: Any) -> Any:
             if not isinstance(value, Tensor):
                 return tuple(value) if isinstance(value, torch.Size) else value
-            if not is_plain(value):
-                return value.detach().clone()
-            storage = storages.get(storage_key(value)) if shares else None
-            if storage is None:
-                storage = value.untyped_storage().clone()  # type: ignore[no-untyped-call]
-                if shares:
-                    storages[storage_key(value)] = storage
-            made = Layout.of(value).over(storage).requires_grad_(value.requires_grad)
+            if not is_plain(value) or value.is_conj():
+                made = copy_of_value(value)
+            elif (first := storages.get(storage_key(value))) is None:
+                made = Layout.of(value).over(value.untyped_storage().clone())  # type: ignore[no-untyped-call]
+                storages[storage_key(value)] = value, made
+            elif value._base is not None and value.dtype == first[1].dtype and not value.requires_grad:
+                made = first[1].as_strided(value.shape, value.stride(), value.storage_offset())
+                made = made.detach() if made.requires_grad else made
+            else:
+                made = Layout.of(value).over(first[1].untyped_storage())
+            made.requires_grad_(value.requires_grad)
             return made if value.is_leaf else descendant_of(made)
 
         def visit(node: fx.Node, values: dict[fx.Node, Any], run: Callable[[], Any]) -> Any:
-            for each in node.all_input_nodes if node in kept else ():
-                if each not in kept and each not in inputs:
-                    inputs[each] = copy(values[each], each.op == "placeholder")
-            return run()
+            if node in kept:
+                with _disable_current_modes():
+                    inputs.update(
+                        {
+                            each: copy(values[each])
+                            for each in node.all_input_nodes
+                            if each not in kept and each not in inputs
+                        }
+                    )
+                return run()
+            used = [each for each in tensors_in([values[each] for each in node.all_input_nodes]) if is_plain(each)]
+            versions = [(each, each._version) for each in used if not each.is_inference()]
+            value = run()
+            for each, version in versions:
+                if each._version != version:
+                    storages.pop(storage_key(each), None)
+            return value
 
         self._step_through(visit)
         return inputs

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, UntypedStorage
 
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
 
 class Layout(NamedTuple):
     dtype: torch.dtype
@@ -38,8 +40,65 @@ def is_subclass(tensor: Tensor) -> bool:
 
 def is_plain(tensor: Tensor) -> bool:
     return tensor.layout == torch.strided and not (
-        tensor.is_nested or tensor.is_quantized or tensor.is_meta or is_subclass(tensor) or tensor._is_zerotensor()
+        torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        or tensor.is_nested
+        or tensor.is_quantized
+        or tensor.is_meta
+        or is_subclass(tensor)
+        or tensor._is_zerotensor()
     )
+
+
+def settled(tensor: Tensor) -> Tensor:
+    """The result of a collective, once it has arrived."""
+    wait = getattr(type(tensor), "trigger_wait", None)
+    return tensor if wait is None else wait(tensor)
+
+
+def inner_tensors(tensor: Tensor) -> tuple[dict[str, Any], Any] | None:
+    """For a subclass that wraps others, as a DTensor does its shard: those, and what it takes to wrap them again."""
+    flatten = getattr(tensor, "__tensor_flatten__", None) if is_subclass(tensor) else None
+    if flatten is None:
+        return None
+    names, context = flatten()
+    parts = {name: getattr(tensor, name) for name in names}
+    return {name: settled(each) if isinstance(each, Tensor) else each for name, each in parts.items()}, context
+
+
+def plain_parts(tensor: Tensor) -> Iterator[Tensor]:
+    tensor = settled(tensor)
+    if (inner := inner_tensors(tensor)) is not None:
+        for each in tensors_in(inner[0]):
+            yield from plain_parts(each)
+    elif is_plain(tensor):
+        yield tensor
+
+
+def is_backed(tensor: Tensor) -> bool:
+    """Whether a plain tensor's memory is there. FSDP frees a parameter's and keeps the tensor."""
+    return tensor.numel() == 0 or Layout.of(tensor).span()[1] <= tensor.untyped_storage().nbytes()
+
+
+def bits_of(tensor: Tensor) -> Tensor:
+    """The same memory as integers, which are quick to compare, and among which a NaN equals itself."""
+    layout, storage = Layout.of(tensor), tensor.untyped_storage()
+    low, high = layout.span()
+    if tensor.is_contiguous() and low % 8 == 0 and high % 8 == 0:
+        return Layout(torch.int64, ((high - low) // 8,), (1,), low // 8).over(storage)
+    if layout.dtype.itemsize > 8:
+        return torch.view_as_real(layout.over(storage)).view(torch.int64)
+    return layout._replace(dtype=_INTEGERS[layout.dtype.itemsize]).over(storage)
+
+
+def same_bits(first: Tensor, second: Tensor) -> bool:
+    """Of two plain tensors."""
+    if first.dtype != second.dtype or first.shape != second.shape:
+        return False
+    first, second = (each.resolve_conj().resolve_neg() for each in (first, second.to(first.device)))
+    one, other = bits_of(first), bits_of(second)
+    if one.dtype != other.dtype or one.shape != other.shape or first.is_contiguous() != second.is_contiguous():
+        one, other = (bits_of(each.clone(memory_format=torch.contiguous_format)) for each in (first, second))
+    return torch.equal(one, other)
 
 
 def storage_key(tensor: Tensor) -> int:

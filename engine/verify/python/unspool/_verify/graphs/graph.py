@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, fx
 from torch._subclasses.fake_tensor import FakeTensor
-from unspool._verify import routing
-from unspool._verify.backends import Backend
+from torch.utils._pytree import tree_leaves
 from unspool._verify.comparison import Hindered
-from unspool._verify.tensors import Layout, descendant_of, is_plain, storage_key, tensors_in
+from unspool._verify.graphs.backends import Backend
+from unspool._verify.graphs.reading import Reading, hint_of
+from unspool._verify.judging.tensors import Layout, descendant_of, is_plain, storage_key, tensors_in
 
 Function = Callable[..., Any]
+Replace = Callable[[Tensor], Tensor]
 _MOST_SECOND_COMPILES = 2
 _DYNAMIC = "unspool_dynamic"
 _TRACED = "unspool_traced"
@@ -23,11 +26,6 @@ def dynamic_dimensions(node: fx.Node) -> tuple[int, ...]:
     """Those that Dynamo made symbolic. A symbolic integer has the one dimension 0."""
     found: tuple[int, ...] = node.meta.get(_DYNAMIC, ())
     return found
-
-
-def operator_of(node: fx.Node) -> str:
-    """Without its namespace and overload."""
-    return str(getattr(node.target, "__name__", node.target)).partition(".")[0]
 
 
 def _symbolic_in(example: object) -> tuple[int, ...]:
@@ -41,19 +39,14 @@ class _Place(NamedTuple):
     storage: object
 
 
-def _hint(number: Any) -> Any:
-    """`int` would add a guard."""
-    return number.node.hint if isinstance(number, torch.SymInt) else number
-
-
 def _traced_from(node: fx.Node) -> _Place | int | None:
     example = node.meta.get("example_value")
     if isinstance(example, torch.SymInt):
-        return hint if type(hint := _hint(example)) is int else None
+        return hint if type(hint := hint_of(example)) is int else None
     if not isinstance(example, FakeTensor) or example.layout != torch.strided or example.is_nested:
         return None
-    shape, strides = (tuple(map(_hint, each)) for each in (example.shape, example.stride()))
-    layout = Layout(example.dtype, shape, strides, _hint(example.storage_offset()))
+    shape, strides = (tuple(map(hint_of, each)) for each in (example.shape, example.stride()))
+    layout = Layout(example.dtype, shape, strides, hint_of(example.storage_offset()))
     if any(type(each) is not int for each in (*shape, *strides, layout.offset)):
         return None
     return _Place(layout, storage_key(example) if node.op == "placeholder" else node.name)
@@ -88,12 +81,25 @@ def _attribute(root: object, path: str) -> Any:
     return root
 
 
-def attributes_for(graph: fx.Graph, find: Callable[[str], Any]) -> dict[str, Any]:
-    found = {str(each.target): find(str(each.target)) for each in graph.nodes if each.op in ("get_attr", "call_module")}
-    return {name: copy_of(each) if isinstance(each, fx.GraphModule) else each for name, each in found.items()}
+def _with_tensors(attribute: Any, replace: Replace | None) -> Any:
+    if isinstance(attribute, fx.GraphModule):
+        return copy_of(attribute, replace)
+    if replace is None or not isinstance(attribute, (Tensor, torch.nn.Module)):
+        return attribute
+    if isinstance(attribute, Tensor):
+        return replace(attribute)
+    made = copy.copy(attribute)
+    for table in ("_parameters", "_buffers", "_modules"):
+        vars(made)[table] = {name: _with_tensors(each, replace) for name, each in vars(attribute)[table].items()}
+    return made
 
 
-def copy_of(module: fx.GraphModule) -> fx.GraphModule:
+def module_of(graph: fx.Graph, attributes_from: fx.GraphModule, replace: Replace | None = None) -> fx.GraphModule:
+    paths = (str(each.target) for each in graph.nodes if each.op in ("get_attr", "call_module"))
+    return fx.GraphModule({each: _with_tensors(_attribute(attributes_from, each), replace) for each in paths}, graph)
+
+
+def copy_of(module: fx.GraphModule, replace: Replace | None = None) -> fx.GraphModule:
     """For a backend to change. It has none of the fake tensors, which belong to a compile that is over."""
     graph = fx.Graph()
     copies: dict[fx.Node, fx.Node] = {}
@@ -103,52 +109,56 @@ def copy_of(module: fx.GraphModule) -> fx.GraphModule:
         made.meta = {name: node.meta[name] for name in ("stack_trace", "recompute", "ac_graph_id") if name in node.meta}
         made.meta[_DYNAMIC] = dynamic_dimensions(node) or _symbolic_in(node.meta.get("example_value"))
         made.meta[_TRACED] = node.meta[_TRACED] if _TRACED in node.meta else _traced_from(node)
-    return module_of(graph, module)
-
-
-def module_of(graph: fx.Graph, attributes_from: fx.GraphModule) -> fx.GraphModule:
-    return fx.GraphModule(attributes_for(graph, lambda path: _attribute(attributes_from, path)), graph)
+    return module_of(graph, module, replace)
 
 
 def dynamic_inputs(module: fx.GraphModule) -> list[tuple[int, ...]]:
     return [dynamic_dimensions(each) for each in module.graph.nodes if each.op == "placeholder"]
 
 
+def outputs_of(module: fx.GraphModule) -> list[Any]:
+    return list(tree_leaves(next(iter(reversed(module.graph.nodes))).args))
+
+
 class Graph:
+    """Its inputs are what Dynamo's bytecode passes, and then the tensors that it holds as attributes."""
+
     def __init__(self, module: fx.GraphModule, backend: Backend, compile_id: int, graph_id: int) -> None:
+        self.reading = Reading(module)
         self.module = copy_of(module)
         self.backend = backend
         self.compile_id = compile_id
         self.graph_id = graph_id
-        self.live: Function = self.module
-        self.has_run = False
+        self.live: Function = self.module.forward
         self.checks = 0
-        #: Whether its compiled code has been seen to draw random numbers.
-        self.draws = False
         self._second_compiles: dict[object, Function] = {}
 
-    def switch(self) -> Function:
-        """What Dynamo's bytecode calls."""
+    def held(self) -> dict[str, Tensor]:
+        """PyTorch 2.4 keeps parameters here, and later ones only constants."""
+        return dict([*self.module.named_parameters(), *self.module.named_buffers()])
 
-        def run_graph(*args: Any) -> Any:
-            current = routing.current
-            if current.ran is not None:
-                current.ran[self] = None
-            return self.live(*args) if current.route is None else current.route(self, args)
+    def split(self, inputs: Sequence[Any]) -> tuple[fx.GraphModule, Sequence[Any]]:
+        """A module that holds the last of the inputs in place of the program's tensors, and the rest of them."""
+        count = len(self.reading.input_names)
+        if len(inputs) == count:
+            return self.module, inputs
+        copies = dict(zip(map(id, self.held().values()), inputs[count:], strict=True))
+        return copy_of(self.module, lambda each: copies[id(each)]), inputs[:count]
 
-        return run_graph
+    def eager(self, *inputs: Any) -> Any:
+        module, args = self.split(inputs)
+        return module.forward(*args)
 
-    def eager(self, *args: Any) -> Any:
-        return self.module.forward(*args)
-
-    def second_compile(self, args: tuple[Any, ...]) -> Function:
+    def second_compile(self, inputs: Sequence[Any]) -> Function:
         """It draws as eager does, and uses no CUDA graphs. It has no guards, so it serves only inputs like these."""
+        module, args = self.split(inputs)
         key = (
             tuple((Layout.of(each)[:3], each.requires_grad) for each in tensors_in(args)),
             tuple(each for each in args if isinstance(each, (int, float))),
+            None if module is self.module else module,
         )
         if key not in self._second_compiles:
             if len(self._second_compiles) == _MOST_SECOND_COMPILES:
-                raise Hindered("own_draws" if self.draws else "cuda_graphs")
-            self._second_compiles[key] = self.backend.compile(copy_of(self.module), args, dynamic_inputs(self.module))
-        return self._second_compiles[key]
+                raise Hindered("time")
+            self._second_compiles[key] = self.backend.compile(copy_of(module), args, dynamic_inputs(module))
+        return lambda *given: self._second_compiles[key](*given[: len(args)])

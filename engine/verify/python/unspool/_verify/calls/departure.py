@@ -10,11 +10,16 @@ from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, fx
-from unspool._verify.graphs import Graph, operator_of
-from unspool._verify.journal import Arguments, Arithmetic, Keywords, name_of, written_by
-from unspool._verify.lines import Line, users_line
-from unspool._verify.pieces import Stepper
-from unspool._verify.tensors import is_plain, tensors_in
+from unspool._verify.calls.lines import Line, is_users_source, lines_run, listed, users_line
+from unspool._verify.calls.runs import Before, Call
+from unspool._verify.comparison import Difference, Location
+from unspool._verify.graphs.graph import Graph
+from unspool._verify.graphs.locate import blame
+from unspool._verify.graphs.pieces import Stepper
+from unspool._verify.graphs.reading import operator_of
+from unspool._verify.isolation import isolated
+from unspool._verify.judging.arithmetic import Arguments, Arithmetic, Keywords, name_of, written_by
+from unspool._verify.judging.tensors import is_plain, tensors_in
 
 _MOST_OPERANDS = 64
 #: With a stale 0 or 1, these give a value that eager may well have had.
@@ -47,6 +52,7 @@ class EagerValues(Arithmetic):
     """Computes as eager does, and keeps a digest of every tensor, and the plain numbers that operators were given."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._digests: defaultdict[int, set[_Digest]] = defaultdict(set)
         self._made: list[tuple[Line, int, torch.dtype, _Digest]] = []
         self._operands: defaultdict[int, list[tuple[_Digest, float]]] = defaultdict(list)
@@ -161,3 +167,54 @@ def run_seeking_departure(graph: Graph, args: Arguments, eager: EagerValues, nan
     first = next((each for each in reversed(lasting) if nan and each in not_finite), lasting[-1])
     divisor = first.args[1] if "div" in operator_of(first) and first in not_finite and len(first.args) > 1 else None
     return result, Departure(graph, first, foreign[first], zeros.get(divisor) if isinstance(divisor, fx.Node) else None)
+
+
+class _Found(BaseException):
+    """Ends the run of the program's function, which has served its purpose."""
+
+
+def locate_departure(call: Call, before: Before, fault: Difference, deadline: float) -> tuple[Location, str]:
+    """With the code of the graph that has the location's nodes. It is for a sealed child from before the call."""
+
+    def run_eager() -> tuple[EagerValues, dict[Line, int]]:
+        values = EagerValues()
+        with lines_run(is_users_source) as lines:
+            call.run_eager(before, values, False)
+        return values, lines
+
+    def seek() -> tuple[Location, str]:
+        location, code = Location("dynamo"), ""
+
+        def run_graph(graph: Graph, args: Arguments) -> Any:
+            nonlocal code
+            result, found = run_seeking_departure(graph, args, eager, bool(fault.first_nan) or fault.compiled == "NaN")
+            if found is None:
+                return result
+            location.narrowing, code = "departure", graph.module.code
+            blame(location, [found.node] if found.stale or not found.zero else [found.zero[0], found.node])
+            if found.stale is not None:
+                location.constant, location.eager_operand = map(repr, found.stale)
+            elif found.zero is not None:
+                location.constant = repr(found.zero[1])
+            raise _Found
+
+        with contextlib.suppress(_Found):
+            call.run_traced(before, False, run_graph)
+        return location, code
+
+    def compare_lines() -> str:
+        in_graphs = EagerValues()
+
+        def run_graph(graph: Graph, args: Arguments) -> Any:
+            with in_graphs:
+                return graph.eager(*args)
+
+        with lines_run({path for path, _ in eager_lines}.__contains__) as compiled_lines:
+            call.run_traced(before, False, run_graph)
+        return listed(eager_lines, compiled_lines, eager.lines_missed_by(in_graphs))
+
+    eager, eager_lines = isolated(run_eager, deadline)
+    # No operation's value explains a write that is missing.
+    location, code = (Location("dynamo"), "") if fault.mismatch == "presence" else isolated(seek, deadline)
+    location.eager_lines = "\n".join(filter(None, [isolated(compare_lines, deadline), location.eager_lines]))
+    return location, code

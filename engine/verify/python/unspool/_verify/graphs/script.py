@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import re
 import types
@@ -9,10 +10,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from unspool._verify.backends import Backend
-from unspool._verify.graphs import dynamic_dimensions
-from unspool._verify.pieces import Piece
-from unspool._verify.tensors import Layout, is_plain, storage_key
+from unspool._verify.graphs.backends import Backend
+from unspool._verify.graphs.graph import dynamic_dimensions
+from unspool._verify.graphs.pieces import Piece
+from unspool._verify.judging.tensors import Layout, is_plain, storage_key
 
 _LARGEST_DATA = 256 << 20
 _TEMPLATE = '''\
@@ -77,15 +78,17 @@ def _import_of(name: str, value: Any) -> str:
     return f"from {module} import {value.__name__}" + ("" if value.__name__ == name else f" as {name}")
 
 
-def _making(name: str, tensor: Tensor, first_sharer: str, from_file: bool) -> list[str]:
+def _making(name: str, tensor: Tensor, first_sharer: str, first_dtype: torch.dtype, from_file: bool) -> list[str]:
     layout, device = Layout.of(tensor), str(tensor.device)
     count = tensor.untyped_storage().nbytes() // tensor.element_size()
     is_whole = tensor.is_contiguous() and count == tensor.numel()
     shape = list(layout.shape) if is_whole else [count]
-    if from_file:
+    if from_file and first_sharer == name:
         made, is_whole = f"data[{name!r}]", True
     elif first_sharer != name:
-        made, is_whole = f"{first_sharer}.detach()", False
+        made, is_whole = first_sharer + ".detach()" * (tensor.requires_grad or tensor._base is None), False
+        if tensor.dtype != first_dtype:
+            made = f"torch.empty(0, dtype={layout.dtype}, device={device!r}).set_({first_sharer}.untyped_storage())"
     elif tensor.is_floating_point() or tensor.is_complex():
         made = f"torch.randn({shape}, device={device!r}).to({layout.dtype})"
     else:
@@ -99,16 +102,19 @@ def _maker(name: str, tensors: dict[str, Tensor], from_file: bool) -> str:
     lines = ['data = torch.load(__file__.removesuffix(".py") + ".pt", weights_only=True)'] if from_file else []
     sharers: dict[int, str] = {}
     for key, each in tensors.items():
-        lines += _making(key, each, sharers.setdefault(storage_key(each), key), from_file)
+        first = sharers.setdefault(storage_key(each), key)
+        lines += _making(key, each, first, tensors[first].dtype, from_file)
     return _MAKER.format(name=name, lines="\n".join(f"    {each}" for each in lines), names=", ".join(tensors))
 
 
-def _changed_settings() -> list[str]:
-    """Inductor's, where the program has changed a plain one."""
-    from torch._inductor import config
-
-    codegen = getattr(config, "codegen_config", str)
-    return [each for each in codegen().splitlines() if re.fullmatch(r"[\w.]+ = (True|False|None|[\d.]+|'\w*')", each)]
+def _settings(backend: Backend) -> list[str]:
+    lines = [f"torch._inductor.config.{name} = {value!r}" for name, value in backend.changed_settings.items()]
+    with contextlib.suppress(RuntimeError):  # the newer settings have been used
+        if (precision := torch.get_float32_matmul_precision()) != "highest":
+            lines.append(f"torch.set_float32_matmul_precision({precision!r})")
+        if not torch.backends.cudnn.allow_tf32:
+            lines.append("torch.backends.cudnn.allow_tf32 = False")
+    return lines
 
 
 def _modes() -> str:
@@ -133,7 +139,9 @@ def kept_data(piece: Piece) -> bytes:
 
 
 def script_of(piece: Piece, backend: Backend, aliasing: bool, gradients: bool, from_file: bool, reused: bool) -> str:
-    """Empty if the piece has parts that are not plain code."""
+    """Empty if the piece has parts that are not plain code, or has numbers from tensors whose data is not kept."""
+    if piece.has_data and not from_file:
+        return ""
     graph = piece.module.graph
     inputs = dict(zip((each for each in graph.nodes if each.op == "placeholder"), piece.args, strict=True))
     tensors = {node: each for node, each in inputs.items() if isinstance(each, Tensor)}
@@ -157,12 +165,14 @@ def script_of(piece: Piece, backend: Backend, aliasing: bool, gradients: bool, f
         if not each.is_leaf:
             prepare.append(f"inputs[{node.name!r}] = inputs[{node.name!r}].clone()")
         prepare += [f"torch._dynamo.maybe_mark_dynamic(inputs[{node.name!r}], {at})" for at in dynamic_dimensions(node)]
-    settings = _changed_settings() if backend.settings is not None else []
-    if settings:
+    settings = _settings(backend)
+    if backend.changed_settings:
         imports.add("import torch._inductor.config")
     if any("_dynamo" in each for each in prepare):
         imports.add("import torch._dynamo")
-    is_coarse = any(each.element_size() <= 2 and each.is_floating_point() for each in tensors.values())
+    is_coarse = any("matmul_precision" in each for each in settings) or any(
+        each.element_size() <= 2 and each.is_floating_point() for each in tensors.values()
+    )
     names = [each.name for each in tensors]
     text = _TEMPLATE.format(
         backend=backend.name,

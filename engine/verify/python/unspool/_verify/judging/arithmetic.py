@@ -5,13 +5,18 @@ from __future__ import annotations
 import contextlib
 import math
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, UntypedStorage
-from torch.utils._pytree import tree_map
-from unspool._verify.journal import Arguments, Arithmetic, Keywords, name_of, written_by
-from unspool._verify.tensors import Layout, is_plain, tensors_in
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map, tree_map_only
+from unspool._verify.comparison import Hindered, is_out_of_memory
+from unspool._verify.judging.tensors import Layout, is_plain, is_subclass, tensors_in
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
 
 WIDE = {
     torch.float16: torch.float64,
@@ -20,14 +25,106 @@ WIDE = {
     torch.complex64: torch.complex128,
 }
 _CHOICES = frozenset("topk sort argsort argmax argmin max min kthvalue median nanmedian mode".split())
+_PRODUCTS = frozenset("mm bmm addmm baddbmm addbmm matmul linear einsum tensordot".split())
+
+
+def name_of(operator: Any) -> str:
+    """Without its namespace and overload."""
+    return str(operator.__name__).partition(".")[0]
+
+
+def written_by(operator: Any, args: Arguments, kwargs: Keywords) -> Iterator[Tensor]:
+    """Batch normalisation writes to its statistics without saying so."""
+    for index, each in enumerate(operator._schema.arguments if hasattr(operator, "_schema") else ()):
+        if (each.alias_info is not None and each.alias_info.is_write) or each.name in ("running_mean", "running_var"):
+            yield from tensors_in(args[index] if index < len(args) else kwargs.get(each.name))
+
+
+def arguments_of(operator: Any, args: Arguments, kwargs: Keywords) -> Keywords:
+    """All by name, with the defaults."""
+    given = {each.name: each.default_value for each in operator._schema.arguments}
+    given.update(zip(list(given), args, strict=False), **kwargs)
+    return given
+
+
+def is_choice(operator: Any, args: Arguments, kwargs: Keywords) -> bool:
+    """Whether it may give indices that it chooses by the values of its one input."""
+    is_named = name_of(operator) in _CHOICES and operator.namespace == "aten"
+    return is_named and len(list(tensors_in((args, kwargs)))) == 1 and is_plain(args[0]) and args[0].numel() > 0
+
+
+class OperatorMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    """Sees each operator on plain tensors. A subclass, such as DTensor, first turns its own into those."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
+    def __init_subclass__(cls) -> None:
+        """It is here only to have a type."""
+        super().__init_subclass__()  # type: ignore[no-untyped-call]
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Eager `torch.cond` and `flex_attention` use Dynamo, which would otherwise give them up for good."""
+        return True
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None) -> Any:
+        kwargs = kwargs or {}
+        if hasattr(func, "_schema") and any(map(is_subclass, tensors_in((args, kwargs)))):
+            return NotImplemented
+        return self.dispatch(func, args, kwargs)
+
+    def dispatch(self, operator: Any, args: Arguments, kwargs: Keywords) -> Any:
+        raise NotImplementedError
+
+
+class Arithmetic(OperatorMode):
+    """How a run computes, inside `with`. This one does as eager does. None lets a run communicate."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: Of all that was computed.
+        self.dtypes: set[torch.dtype] = set()
+        #: The first operator whose choice went another way than in eager.
+        self.tie = ""
+        #: The names of values that are indices, and point to what is not tied.
+        self.refuted: set[object] = set()
+
+    def dispatch(self, operator: Any, args: Arguments, kwargs: Keywords) -> Any:
+        if "c10d" in operator.namespace:
+            raise Hindered("distributed", name_of(operator))
+        result = self.run(operator, args, kwargs)
+        self.dtypes.update(each.dtype for each in tensors_in(result))
+        return result
+
+    def run(self, operator: Any, args: Arguments, kwargs: Keywords) -> Any:
+        return operator(*args, **kwargs)
+
+    def read(self, tensor: Tensor) -> Tensor:
+        """What this run has computed for a tensor."""
+        return tensor
+
+
+def _may_use_tf32(operator: Any, device: torch.device) -> bool:
+    """Whether PyTorch's settings let a kernel for it cut its float32 inputs to 10 bits."""
+    name = name_of(operator)
+    is_convolution = name.startswith(("conv", "_conv", "cudnn_", "_cudnn_"))
+    if not (is_convolution or name in _PRODUCTS or "attention" in name):
+        return False
+    try:
+        if is_convolution:
+            return device.type == "cuda" and bool(torch.backends.cudnn.allow_tf32)
+        return torch.get_float32_matmul_precision() != "highest"
+    except RuntimeError:  # the newer settings have been used, and only to lower the precision does anybody do that
+        return True
 
 
 def _is_random(operator: Any, args: Arguments, kwargs: Keywords) -> bool:
     if torch.Tag.nondeterministic_seeded not in getattr(operator, "tags", ()):
         return False
-    given = {each.name: each.default_value for each in operator._schema.arguments}
-    given.update(zip(list(given), args, strict=False), **kwargs)
-    return bool(given.get("dropout_p", 1))
+    return bool(arguments_of(operator, args, kwargs).get("dropout_p", 1))
 
 
 def _is_uninitialised(operator: Any) -> bool:
@@ -82,7 +179,7 @@ class _Twice(Arithmetic):
         return result
 
     def _run_wide(self, operator: Any, args: Arguments, kwargs: Keywords, written: list[Tensor]) -> list[Tensor] | None:
-        if operator.namespace != "aten":
+        if operator.namespace != "aten" or not all(map(is_plain, tensors_in((args, kwargs)))):
             return None
         copies: dict[int, Tensor] = {}
 
@@ -96,9 +193,9 @@ class _Twice(Arithmetic):
 
         try:
             result = operator(*tree_map(widen, args), **tree_map(widen, kwargs))
-        except torch.cuda.OutOfMemoryError:
-            raise
-        except Exception:
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
             return None
         return [*tensors_in(result), *(copies[id(each)] for each in written)]
 
@@ -107,25 +204,27 @@ class Reference(_Twice):
     """Keeps a float64 shadow of each storage that the run writes, and computes each shadow from the others."""
 
     def __init__(self) -> None:
-        self._shadows: weakref.WeakKeyDictionary[UntypedStorage, tuple[torch.dtype, Tensor]]
-        self._shadows = weakref.WeakKeyDictionary()
+        super().__init__()
+        #: Beside each shadow is what the storage held when that was written. A kernel may have written it since.
+        self._shadows: weakref.WeakKeyDictionary[UntypedStorage, tuple[Tensor, Tensor]] = weakref.WeakKeyDictionary()
 
-    def _shadow(self, tensor: Tensor) -> Tensor | None:
+    def _shadow(self, tensor: Tensor) -> list[Tensor] | None:
         if not is_plain(tensor) or tensor.is_conj() or tensor.is_neg():
             return None
         storage = tensor.untyped_storage()
-        dtype, flat = self._shadows.get(storage, (None, None))
-        if flat is None or dtype != tensor.dtype or flat.numel() != storage.nbytes() // tensor.element_size():
+        pair = self._shadows.get(storage)
+        if pair is None or pair[1].dtype != tensor.dtype or pair[1].nbytes != storage.nbytes():
             return None
-        return flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        return [each.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()) for each in pair]
 
     def widened(self, tensor: Tensor) -> Tensor:
-        shadow = self._shadow(tensor)
-        return super().widened(tensor) if shadow is None else shadow
+        if (pair := self._shadow(tensor)) is None:
+            return super().widened(tensor)
+        shadow, was = pair
+        return shadow if torch.equal(was, tensor) else torch.where(was == tensor, shadow, tensor)
 
     def read(self, tensor: Tensor) -> Tensor:
-        shadow = self._shadow(tensor)
-        return tensor if shadow is None else shadow.clone()
+        return tensor if self._shadow(tensor) is None else self.widened(tensor).clone()
 
     def settle(self, tensor: Tensor, wide: Tensor | None, terms: float) -> None:
         if wide is None:
@@ -133,16 +232,17 @@ class Reference(_Twice):
         if tensor.dtype in WIDE and self._shadow(tensor) is None:
             storage = tensor.untyped_storage()
             whole = Layout(tensor.dtype, (storage.nbytes() // tensor.element_size(),), (1,), 0).over(storage)
-            self._shadows[storage] = tensor.dtype, whole.to(WIDE[tensor.dtype])
+            self._shadows[storage] = whole.to(WIDE[tensor.dtype]), whole.clone()
         self._write(tensor, wide)
 
     def settle_draw(self, tensor: Tensor) -> None:
         self._write(tensor, tensor)
 
     def _write(self, tensor: Tensor, values: Tensor) -> None:
-        if (shadow := self._shadow(tensor)) is not None:
+        if (pair := self._shadow(tensor)) is not None:
             with contextlib.suppress(RuntimeError):  # its elements overlap
-                shadow.copy_(values)
+                pair[0].copy_(values)
+                pair[1].copy_(tensor)
                 return
         self._shadows.pop(tensor.untyped_storage(), None)
 
@@ -154,8 +254,7 @@ class Jitter(_Twice):
     """
 
     def __init__(self, seed: int, strength: float) -> None:
-        #: The first operator whose choice a rounding changed.
-        self.tie = ""
+        super().__init__()
         self._seed = seed
         self._strength = strength
         self._generators: dict[torch.device, torch.Generator] = {}
@@ -169,10 +268,19 @@ class Jitter(_Twice):
         return even.mul_(4).sub_(2).mul_(strength)
 
     def run(self, operator: Any, args: Arguments, kwargs: Keywords) -> Any:
-        is_choice = name_of(operator) in _CHOICES and operator.namespace == "aten" and "out" not in kwargs
-        if is_choice and len(list(tensors_in((args, kwargs)))) == 1 and is_plain(args[0]):
+        if is_choice(operator, args, kwargs):
             return self._choose(operator, args, kwargs)
+        first = next(tensors_in(args), None)
+        if first is not None and _may_use_tf32(operator, first.device):
+            args = tree_map_only(Tensor, self._as_tf32, args)
         return super().run(operator, args, kwargs)
+
+    def _as_tf32(self, tensor: Tensor) -> Tensor:
+        """Kernels round to it, or cut the bits off."""
+        if tensor.dtype != torch.float32 or not is_plain(tensor):
+            return tensor
+        half = 0x1000 if self._strength > 0 else 0
+        return ((tensor.view(torch.int32) + half) & ~0x1FFF).view(torch.float32).where(tensor.isfinite(), tensor)
 
     def _choose(self, operator: Any, args: Arguments, kwargs: Keywords) -> Any:
         scores = args[0]

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
 from torch._dynamo.eval_frame import skip_code
-from unspool._verify.reach import is_users_file
+from unspool._verify.owners import is_users_file
 
 Line = tuple[str, int]
 
@@ -18,7 +17,7 @@ _MOST_LINES = 2000
 
 
 def is_users_source(path: str) -> bool:
-    return is_users_file(path) and not path.startswith(("<", os.path.dirname(__file__)))
+    return is_users_file(path) and not path.startswith("<")
 
 
 def users_line() -> Line | None:

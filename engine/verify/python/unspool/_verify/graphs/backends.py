@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,12 +49,25 @@ def _has_its_constants(fake: Any, real: Any) -> bool:
     return all(type(traced) is not int or traced == given for traced, given in pairs)
 
 
+def _changed_settings() -> dict[str, Any]:
+    """Inductor's plain ones."""
+    from torch._inductor import config
+
+    lines = getattr(config, "codegen_config", str)().splitlines()
+    found = (
+        re.fullmatch(r"torch\._inductor\.config\.([\w.]+) = (True|False|None|[\d.]+|'\w*')", each) for each in lines
+    )
+    return {each[1]: ast.literal_eval(each[2]) for each in found if each}
+
+
 class Backend:
     def __init__(self, name: str, function: Function, settings: dict[str, Any] | None = None) -> None:
         self.name = name
-        self._function = function
+        self.function = function
         #: Inductor's, from the `mode` and `options` of torch.compile. None for any other backend.
         self.settings = settings
+        #: Those that the program had changed when it compiled. They may be other by the time of an experiment.
+        self.changed_settings = {} if settings is None else _changed_settings()
         self.draws_its_own = self._is_set("fallback_random") is False
         self.uses_cuda_graphs = bool(self._is_set("triton.cudagraphs")) and torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
 
@@ -62,6 +77,8 @@ class Backend:
         inner = compiler
         while (wrapped := getattr(inner, "__dict__", {}).get("__wrapped__")) and "Debug" in type(inner).__name__:
             inner = wrapped
+        if (under_ddp := getattr(getattr(inner, "__self__", None), "backend_compile_fn", None)) is not None:
+            return Backend.of(under_ddp)
         name = str(getattr(compiler, "__name__", type(inner).__name__))
         return Backend(name, inner, dict(getattr(inner, "config", {})) if name == "inductor" else None)
 
@@ -74,6 +91,11 @@ class Backend:
     @property
     def stage(self) -> str:
         return "inductor" if self.settings is not None else "aot" if self.name.startswith("aot_eager") else "backend"
+
+    @property
+    def is_programs(self) -> bool:
+        """Whether compiling with it, or running what it compiles, may run the program's own Python."""
+        return self.stage == "backend" and self.name != "eager"
 
     def _is_set(self, setting: str) -> bool | None:
         if self.settings is None:
@@ -110,10 +132,10 @@ class Backend:
                 stack.enter_context(config.patch(enable_autograd_cache=False))
             stack.enter_context(torch.set_grad_enabled(torch.is_grad_enabled()))
             if self.settings is None:
-                compiled: Function = self._function(module, fakes)
+                compiled: Function = self.function(module, fakes)
                 return compiled
             from torch._inductor.compile_fx import compile_fx
 
-            settings = {**self.settings, "fallback_random": True, "triton.cudagraphs": False}
+            settings = {**self.changed_settings, **self.settings, "fallback_random": True, "triton.cudagraphs": False}
             made: Any = compile_fx(module, fakes, config_patches=settings)
             return made  # type: ignore[no-any-return]
