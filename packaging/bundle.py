@@ -58,7 +58,7 @@ def add_qt(package: Path, environment: Path, libraries: Path) -> None:
     copies += [copy(each, libraries / each.name) for pattern in QT_LIBRARIES for each in (qt / "lib").glob(pattern)]
     # Qt links OpenGL, which the window never uses and servers lack. auditwheel copies it only under its full name.
     opengl = (environment / "lib/libGL.so.1").resolve().name
-    run("patchelf", "--replace-needed", "libGL.so.1", opengl, *copies)
+    run("patchelf", "--replace-needed", "libGL.so.1", opengl, package / "unspool-view", *copies)
     (package / "qt.conf").write_text("[Paths]\nPlugins = _bundled/qt\n")
 
 

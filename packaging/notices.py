@@ -57,6 +57,8 @@ def write_notices(tree: Path, environment: Path, from_qt: set[str]) -> None:
             (folder / name).mkdir(parents=True, exist_ok=True)
             shutil.copy(file, folder / name)
 
+    for name in ("libgcc", "libstdcxx"):  # these packages have the licence, but the code is the compiler's own
+        packages[name]["version"] = packages[f"{name}-devel_linux-64"]["version"]
     lines = [f"{name} {packages[name]['version']}: {packages[name]['license']}" for name in held]
     lines += [f"{name}, as in Qt: {packages[name]['license']}" for name in IN_QT[1:]]
     lines.append(f"{pybind11.stem.replace('-', ' ')}: BSD-3-Clause")

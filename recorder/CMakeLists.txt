@@ -8,7 +8,7 @@ folder_library(unspool_writer writer PUBLIC unspool_storage Threads::Threads)
 target_compile_definitions(unspool_writer PUBLIC UNSPOOL_VERSION="${PROJECT_VERSION}")
 folder_library(unspool_replay replay PUBLIC unspool_storage PRIVATE unspool_writer)
 folder_library(unspool_diagnosis diagnosis PUBLIC unspool_replay)
-folder_library(unspool_export export PUBLIC unspool_replay PRIVATE nlohmann_json::nlohmann_json)
+folder_library(unspool_export export PUBLIC unspool_replay PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 folder_library(unspool_report report PUBLIC unspool_diagnosis unspool_export PRIVATE nlohmann_json::nlohmann_json)
 
 embed_text(html/report.css)
