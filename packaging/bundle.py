@@ -24,8 +24,6 @@ QT_PLUGINS = [
 ]
 QT_LIBRARIES = ["libicu*", *(f"libQt6{each}.so.6" for each in "Core Gui Widgets DBus XcbQpa WaylandClient".split())]
 GRAPHVIZ_PLUGINS = ("libgvplugin_core.", "libgvplugin_dot_layout.")
-#: Every desktop has these, and they must match its own configuration, or its libX11. auditwheel knows of a few more.
-DESKTOP = ["libfontconfig.so.1", "libfreetype.so.6", "libdbus-1.so.3", "libxcb.so.1", "libX11-xcb.so.1"]
 
 
 def run(*words: str | Path) -> str:
@@ -86,7 +84,7 @@ def main(wheel: Path, environment: Path, output: Path) -> None:
         add_qt(package, environment, scratch / "qt")
         add_graphviz(package, environment)
         options = [f"--plat=manylinux_2_28_{platform.machine()}", f"--ldpaths={scratch / 'qt'}:{environment / 'lib'}"]
-        options += ["--only-plat", "-z1", *(f"--exclude={each}" for each in DESKTOP)]
+        options += ["--only-plat", "-z1"]
         run(sys.executable, "-m", "auditwheel", "repair", *options, "-w", scratch / "repaired", pack(tree, scratch))
         tree = unpack(next((scratch / "repaired").iterdir()), scratch / "whole")
         write_notices(tree, environment, {each.name for each in (scratch / "qt").iterdir()})

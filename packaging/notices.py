@@ -10,6 +10,7 @@ from typing import Any
 COMPILED_IN = ["cli11", "fmt", "nlohmann_json", "spdlog", "libstdcxx", "libgcc"]
 #: Qt's own build comes with ICU, and has the others compiled in. These packages have their licences.
 IN_QT = ["qt6-main", "icu", "double-conversion", "harfbuzz", "libpng", "pcre2"]
+LICENSED_WITH = {"libfreetype6": "freetype"}
 
 NOTICE = """\
 This wheel holds the works below. They are unchanged, apart from the names of their shared libraries. Each folder
@@ -22,6 +23,7 @@ Both are in unspool.libs and unspool/_bundled, as shared libraries and a program
 build unspool from source against your own.
 
 GCC's runtime is linked in under the GCC Runtime Library Exception. SQLite is in the public domain.
+FreeType, by the FreeType Project, is used under the FreeType License, and D-Bus under the Academic Free License.
 Versions are those of conda-forge's packages, whose recipes name the sources.
 
 """
@@ -42,6 +44,7 @@ def write_notices(tree: Path, environment: Path, from_qt: set[str]) -> None:
     owners = {file: name for name, package in packages.items() for file in package["files"]}
     libraries = {re.sub(r"-[0-9a-f]{8}(?=\.)", "", each.name) for each in (tree / "unspool.libs").iterdir()}
     held = {owners[f"lib/{each}"] for each in libraries - from_qt} | {"graphviz", *COMPILED_IN}
+    held = {LICENSED_WITH.get(each, each) for each in held}
 
     folder = tree / "unspool/_bundled/licences"
     licences = {name: licences_of(packages[name], environment) for name in [*held, *IN_QT]}

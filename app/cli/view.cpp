@@ -80,8 +80,10 @@ int view(const ViewOptions& options, const Installation& installation) {
     // PyQt, OpenCV and conda point these at the plugins of their own Qt, which cannot work with ours.
     if (has_own_qt) {
         for (const auto* each : {"QT_PLUGIN_PATH", "QT_QPA_PLATFORM_PLUGIN_PATH"}) unsetenv(each);
-        setenv("XLOCALEDIR", "/usr/share/X11/locale",
-               0);  // our libxkbcommon would look for dead keys where it was built
+        // Our own libxkbcommon and fontconfig would look for their data where they were built.
+        setenv("XLOCALEDIR", "/usr/share/X11/locale", 0);
+        setenv("FONTCONFIG_PATH", "/etc/fonts", 0);
+        setenv("FONTCONFIG_FILE", "/etc/fonts/fonts.conf", 0);
     }
     requireLibraries(window);
     if (options.screenshot.empty() && !isSet("DISPLAY") && !isSet("WAYLAND_DISPLAY") && !isSet("QT_QPA_PLATFORM")) {

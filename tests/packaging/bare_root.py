@@ -55,7 +55,7 @@ def window(display, folder):
     another_qt = {"QT_PLUGIN_PATH": "/another/qt", "QT_QPA_PLATFORM_PLUGIN_PATH": "/another/qt/platforms"}
     variables = environment | another_qt | display
     shutil.rmtree(home / ".config", ignore_errors=True)
-    viewer = subprocess.Popen(inside("venv/bin/unspool", "view", "run.unspool"), env=variables)
+    viewer = subprocess.Popen(inside("venv/bin/unspool", "view", "run.unspool"), env=variables, stderr=subprocess.PIPE)
     try:
         settled(viewer, folder, None)
         focus = ["xdotool", "search", "--onlyvisible", "--name", "unspool", "windowfocus", "--sync"]
@@ -65,7 +65,8 @@ def window(display, folder):
         return settled(viewer, folder, first)
     finally:
         viewer.kill()
-        viewer.wait()
+        complaints = viewer.communicate()[1].decode()
+        assert "fontconfig" not in complaints.lower(), complaints
 
 
 assert not [each for pattern in ("lib/*/libQt*", "lib/*/libgvc*", "bin/cc") for each in (root / "usr").glob(pattern)]
@@ -123,7 +124,7 @@ with tempfile.TemporaryDirectory() as name:
 
 refusal = run("venv/bin/unspool", "view", "run.unspool", **display).stderr
 assert f"could not connect to display {display['DISPLAY']}" in refusal, refusal
-for library in ("libX11-xcb.so.1", "libfontconfig.so.1"):
+for library in ("libX11.so.6", "libglib-2.0.so.0"):
     file = next(root.glob(f"usr/lib/*/{library}"))
     hidden = file.rename(file.with_name("hidden"))
     try:
