@@ -279,6 +279,8 @@ void tellFault(FindingTeller& teller, const Comparison& found, const std::string
     if (!found.eager_operand.empty() && !branches) offer(tellConstant(teller, found));
     if (told.evidence.empty()) teller.cite(teller.finding.at, "is traced from here", teller.finding.step);
     offer(adviceOn(found, is_users));
+    if (found.change == "sharing")
+        told.notes.emplace_back("It shows only because their inputs share memory: with a clone of each, it goes away.");
     if (found.change == "sizes" || found.change == "memory")
         told.notes.push_back(
             formatted("It shows only in code that was compiled for an earlier call, whose inputs {}.",

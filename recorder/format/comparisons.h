@@ -66,6 +66,7 @@ struct Comparison {
     std::string backend;  // its name
     Narrowing narrowing{};
     /// "sizes" or "memory": what has changed since the call that was compiled, if only that call's code shows it.
+    /// "sharing": `nodes` show it only because their inputs share memory.
     /// "overwritten": the input that `detail` names was written to between the forward and the backward.
     std::string change;
     GraphId graph{};

@@ -6,16 +6,16 @@ With --relu-bug, Inductor's ReLU is wrong on purpose, and the line that is blame
 """
 
 import argparse
+import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import torch
 import torch._inductor.config
 import unspool
 from architectures import ARCHITECTURES
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 THIRTY = [
     *(f"transformers/{each}" for each in "bert distilbert albert deberta-v2 convbert gpt2 llama opt bloom".split()),
@@ -37,7 +37,10 @@ def verified(name, dtype, options, path):
         ARCHITECTURES[name].inputs(),
     )
     with unspool.verify(path), torch.set_grad_enabled(not options.eval):
-        torch.compile(model, backend=options.backend)(*args, **kwargs)
+        result = torch.compile(model, backend=options.backend)(*args, **kwargs)
+        roots = [each for each in tree_leaves(result) if isinstance(each, torch.Tensor) and each.requires_grad]
+        if roots:
+            sum((each * torch.randn_like(each)).sum() for each in roots).backward()
     return unspool.open(path).summary()
 
 
@@ -55,12 +58,12 @@ def main():
         torch._inductor.config.triton.inject_relu_bug_TESTING_ONLY = "accuracy"
     alarms = 0
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.names:
-            for dtype in options.dtypes.split(","):
-                began = time.process_time()
+        for dtype in options.dtypes.split(","):
+            for name in options.names:
+                began = sum(os.times()[:4])
                 summary = verified(name, getattr(torch, dtype), options, Path(folder, "run.unspool"))
                 counts = [key for key, count in summary.verified.items() if count and key != "calls"]
-                print(f"{name} {dtype}: {', '.join(counts)} ({time.process_time() - began:.0f} s)", flush=True)
+                print(f"{name} {dtype}: {', '.join(counts)} ({sum(os.times()[:4]) - began:.0f} s)", flush=True)
                 for each in summary.findings:
                     if each.topic in ("wrong_result", "rounding", "not_compared"):
                         print("   ", each.summary, *each.notes)

@@ -217,7 +217,7 @@ def test_a_hook_that_compiled_code_ignores_is_named(verify):
         step(torch.randn(2, 3))
     """)
     found, _ = run.fault()
-    assert found.stage == "dynamo"
+    assert "A hook that was added after compiling does not run" in found.summary and "Dynamo" not in found.summary
     assert run.marked(found) == ["net[0].register_forward_hook(clip)", "return result.clamp(-0.01, 0.01)"]
 
 
@@ -276,6 +276,21 @@ def test_a_fault_of_code_that_is_used_again_is_narrowed_as_it_was_compiled(verif
     assert not run.rows(KEPT_DATA) and not (tmp_path / "repro.pt").exists()
 
 
+def test_inputs_that_share_memory_still_do_when_narrowing_and_in_the_script(verify, tmp_path):
+    run = verify("""
+        def advance(history, recent, gain):
+            history.mul_(gain.sigmoid())
+            return recent[0]
+        history = torch.randn(5, 6)
+        is_right = torch.equal(aot(advance)(history, history[2:], torch.ones(())), history[2])
+    """)
+    if run.result["is_right"]:
+        pytest.skip("this PyTorch does not have the fault")
+    found, words = run.fault()
+    assert found.stage == "aot" and "only because their inputs share memory" in words
+    assert "It shows the difference" in cli("repro", run.path, "-o", tmp_path / "repro.py").stdout
+
+
 def test_code_that_is_wrong_for_a_later_size_is_narrowed(verify):
     run = verify("""
         def remembering(module, inputs):
@@ -297,3 +312,98 @@ def test_code_that_is_wrong_for_a_later_size_is_narrowed(verify):
     """)
     found, words = run.fault()
     assert run.marked(found) == ["z = y.mean()"] and "had other sizes" in words
+
+
+ASKING = """
+norms = []
+def f(x):
+    y = x.sin()
+    if not torch.compiler.is_compiling():
+        {branch}
+    return y
+step = compiled(f, dynamic=False)
+step(torch.ones(2)), step(torch.ones(3))
+"""
+
+
+def test_a_branch_of_the_programs_own_is_told_once_and_is_not_dynamos_fault(verify):
+    run = verify(ASKING.format(branch="norms.append(y.norm().item())"))
+    assert run.counts == {"calls": 2, "explained": 2} and len(run.notes) == 1 and "own branch" in run.notes[0]
+    run = verify(ASKING.format(branch="y = y + 1"))
+    found, words = run.fault()
+    assert found.stage is None and "own branch" in words and "Dynamo" not in words
+    assert run.marked(found) == ["if not torch.compiler.is_compiling():"]
+
+
+def test_the_first_call_of_every_graph_is_checked(verify):
+    run = verify("""
+        def f(x, flag):
+            return x.sin() if flag else x.exp()
+        step = swapping("sin", "cos")(f)
+        for count in range(7):
+            step(torch.ones(2), count == 6)
+    """)
+    assert run.marked(run.fault()[0]) == ["return x.sin() if flag else x.exp()"]
+
+
+def test_a_write_through_a_pointer_hides_no_fault(verify):
+    run = verify("""
+        import ctypes
+        @torch.compiler.disable
+        def launch(target):
+            ctypes.c_float.from_address(target.data_ptr()).value += 1
+        def f(x):
+            total = x * 0
+            launch(total)
+            return (total * scale()).sin()
+        @torch.compiler.assume_constant_result
+        def scale():
+            return 1.5 if torch._guards.TracingContext.try_get() else 1.0
+        compiled(f)(torch.ones(1))
+    """)
+    assert run.fault()[0].stage == "dynamo"
+
+
+def test_a_fault_before_a_custom_operator_is_found_without_calling_it_again(verify):
+    run = verify("""
+        calls = []
+        @torch.library.custom_op("verified::double", mutates_args=())
+        def double(x: torch.Tensor) -> torch.Tensor:
+            calls.append(1)
+            return x * 2
+        double.register_fake(torch.empty_like)
+        def f(x):
+            y = x.sin()
+            return double(y) + 1
+        swapping("sin", "cos")(f)(torch.ones(2))
+    """)
+    assert run.marked(run.fault()[0]) == ["y = x.sin()"] and run.result["calls"] == [1]
+
+
+@pytest.mark.parametrize("part", ["data[5000:5008]", "data[:, :2]"])
+def test_of_a_large_tensor_only_the_part_that_is_used_is_copied(verify, monkeypatch, part):
+    from unspool._verify.graphs import snapshot
+
+    sizes = []
+    monkeypatch.setattr(snapshot, "require_room", lambda size, _: sizes.append(size))
+    run = verify(f"""
+        data = torch.empty(10_000, 1000)
+        {part} = 1
+        torch.compile(lambda x: x.sin().cos() + 1, backend=lambda module, _: lambda x: [module(x)[0] + 1])({part})
+    """)
+    assert run.faults and 0 < max(sizes) < 1 << 20
+
+
+def test_with_a_gpu_in_use_the_graph_level_alone_finds_a_fault_and_passes_nothing(verify, monkeypatch):
+    from unspool._verify import isolation
+    from unspool._verify.graphs import check
+
+    for module in (isolation, check):
+        monkeypatch.setattr(module, "uses_accelerator", lambda: True)
+    run = verify("""
+        weight = torch.ones(3, requires_grad=True)
+        aot(lambda x: x * weight)(torch.ones(3)).sum().backward()
+        swapping("sin", "cos")(lambda x: x.exp().sin())(torch.ones(3))
+    """)
+    assert run.counts == {"calls": 2, "partly_compared": 1, "wrong": 1} and "cannot use a GPU" in run.notes[0]
+    assert run.fault()[0].evidence[0].remark.startswith("sin")

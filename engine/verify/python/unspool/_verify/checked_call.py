@@ -19,7 +19,7 @@ from unspool._verify.recording import Recording
 from unspool._verify.sampling import Sampler
 
 T = TypeVar("T")
-_PYTHON = "its Python against Dynamo's graphs"
+_PYTHON = "Dynamo's tracing of it"
 
 
 class Books(Protocol):
@@ -144,7 +144,10 @@ class CheckedCall:
         fault = Comparison("wrong", difference=verdict.faults[0], others=len(verdict.faults) - 1, location=location)
         self.entry.is_wrong = True
         if self._books.ledger.add(
-            self.entry, fault, location.eager_lines if location.stage == "program" else frozenset(graphs), graph
+            self.entry,
+            fault,
+            location.eager_lines if location.stage == "program" else frozenset(each.identity for each in graphs),
+            graph,
         ):
             self._books.recording.store_fault(fault)
 
@@ -162,12 +165,16 @@ class CheckedCall:
         elif self.entry.counted_as and not self.entry.is_wrong:
             self._books.faults.add(self.entry, fault, fault.differences)
 
-    def wait_for(self, check: GraphCheck) -> None:
-        self.entry.waiting += 1
+    def wait_for(self, check: GraphCheck, is_owed: bool = True) -> None:
+        """Until a backward that is owed has come, the call is partly compared."""
         self._books.listening[check] = None
+        self._owe(check, is_owed)
 
     def stop_waiting(self, check: GraphCheck) -> None:
-        self.entry.waiting -= 1
         self._books.listening.pop(check, None)
+        self._owe(check, False)
+
+    def _owe(self, check: GraphCheck, is_owed: bool) -> None:
+        (self.entry.waiting.add if is_owed else self.entry.waiting.discard)(check)
         if self.entry.counted_as:
             self._books.ledger.count(self.entry)

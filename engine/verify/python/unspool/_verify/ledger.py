@@ -24,8 +24,8 @@ class Entry:
     is_wrong: bool = False
     #: Whether anything of it was compared.
     is_compared: bool = False
-    #: How many things are still to come, such as a backward.
-    waiting: int = 0
+    #: What is still to come, such as a backward.
+    waiting: set[object] = field(default_factory=set)
     said: set[object] = field(default_factory=set)
     judgements: set[str] = field(default_factory=set)
     counted_as: str = ""
@@ -67,7 +67,10 @@ class Ledger:
         if not entry.is_wrong:
             by_lines = note.location.eager_lines
             self.add(
-                entry, note, by_lines or (entry.function, note.judgement, note.hindrance), next(iter(entry.graphs))
+                entry,
+                note,
+                by_lines or (entry.function, note.judgement, note.hindrance, note.difference.subject),
+                next(iter(entry.graphs)),
             )
 
     def add(self, entry: Entry, comparison: Comparison, key: object, graph: Graph) -> bool:

@@ -14,8 +14,6 @@ from unspool._verify.comparison import Hindered
 
 #: Less than this is not worth asking about.
 _SMALL = 8 << 20
-#: The share of a process group's timeout for which one step of a check may keep the other ranks waiting.
-_SHARE_OF_TIMEOUT = 1 / 8
 
 
 def _fields(path: Path, unit: int) -> dict[str, int]:
@@ -70,9 +68,9 @@ def _shortest_timeout() -> float:
     return min(timeouts)
 
 
-def deadline_after(seconds: float = math.inf) -> float:
-    """Sooner, if other ranks may be waiting for this one."""
-    return time.monotonic() + (min(seconds, _shortest_timeout() * _SHARE_OF_TIMEOUT) if has_other_ranks() else seconds)
+def deadline_after(share: float = 1 / 8) -> float:
+    """After that share of the time for which other ranks would wait for this one. Never, if there are none."""
+    return time.monotonic() + _shortest_timeout() * share if has_other_ranks() else math.inf
 
 
 def require_time(deadline: float) -> None:

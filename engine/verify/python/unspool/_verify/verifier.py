@@ -160,6 +160,18 @@ class Verifier:
             (OutputGraph, "call_user_compiler", compile_graph, call_backend),
             (autograd, "set_autograd_compiler", set_autograd_compiler, set_compiler),
         ]
+        if torch.distributed.is_available():
+            groups = torch.distributed.distributed_c10d
+            update_group = groups._update_default_pg
+
+            @untraced
+            def update_default_group(group: Any) -> None:
+                """A graph with collectives can be compiled only while its process groups are known."""
+                if group is None and os.getpid() == self._process:
+                    self.faults.locate_the_rest(only_communicating=True)
+                update_group(group)
+
+            self._patches.append((groups, "_update_default_pg", update_default_group, update_group))
         for owner, name, ours, _ in self._patches:
             setattr(owner, name, ours)
 

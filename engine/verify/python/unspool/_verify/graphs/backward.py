@@ -22,6 +22,7 @@ from unspool._verify.owners import is_users_file
 
 #: For one autograd node: the places among its gradients, each with the name of an input or a root.
 _Places = list[tuple[int, str]]
+_MOST_BACKWARDS = 3
 
 
 def _is_read(root: Tensor | None) -> bool:
@@ -66,11 +67,13 @@ class _Listener:
 
 
 class BackwardWatch:
-    """`done` is called at the end of the first backward that reaches the graph."""
+    """`done` is called at the end of each backward that reaches the graph."""
 
     def __init__(self, replay: Replay, done: Callable[[BackwardWatch], None]) -> None:
         self.replay = replay
         self.has_begun = False
+        #: How many have ended.
+        self.backwards = 0
         #: Why that backward cannot be compared.
         self.trouble: Hindered | None = None
         #: Whether the gradients may be differentiated in their turn.
@@ -78,6 +81,7 @@ class BackwardWatch:
         self.backward = Backward({}, set())
         self._done = done
         self._is_over = False
+        self._keeps_graph = False
         self._taping = 0
         self._handles: list[Any] = []
         self._listener: Callable[[], object] = lambda: None
@@ -154,6 +158,7 @@ class BackwardWatch:
             return
         if not self.has_begun:
             self.has_begun, self.creates_graph = True, torch.is_grad_enabled()
+            self._keeps_graph = torch._C._autograd._get_current_graph_task_keep_graph()
             torch.autograd.Variable._execution_engine.queue_callback(self._finish)
             with self._guarded():
                 aside(lambda: self._begin(targets))
@@ -164,7 +169,10 @@ class BackwardWatch:
     def _begin(self, targets: dict[str, Any]) -> None:
         if any(each._version != version for each, version in self._views):
             raise Hindered("unseen_backward", "a result that is a view was written to before the backward")
-        self._views.clear()
+        if self.backwards == _MOST_BACKWARDS:
+            raise Hindered(
+                "unseen_backward", f"only the first {_MOST_BACKWARDS} backward passes through one run are checked"
+            )
         require_room(2 * self.replay.snapshot.size + self.replay.room, self.replay.snapshot.device)
         self.backward.wanted = {name for name in self._inputs if name not in targets or _is_needed(targets[name])}
         self.backward.wanted.update(name for name, each in self._roots.items() if _is_read(each()))
@@ -193,6 +201,16 @@ class BackwardWatch:
         self._is_over = True
         self.backward.flows = {name: [each, *self._inner[name]] for name, each in self._totals.items()}
         self._done(self)
+
+    def expects_another(self) -> bool:
+        """After a backward: whether the program has kept the graph. If so, it begins to listen again."""
+        if not self._keeps_graph or self.creates_graph or self.trouble:
+            return False
+        for each in (self._totals, self._inner, self._gradients):
+            each.clear()
+        self.backward, self.has_begun, self._is_over = Backward({}, set()), False, False
+        self.backwards += 1
+        return True
 
     def outcome(self) -> Outcome:
         """What the live backward gave."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -44,7 +45,7 @@ class Findings(Protocol):
 
     def note(self, comparison: Comparison) -> None: ...
     def fault(self, fault: GraphFault) -> None: ...
-    def wait_for(self, check: GraphCheck) -> None: ...
+    def wait_for(self, check: GraphCheck, is_owed: bool = True) -> None: ...
     def stop_waiting(self, check: GraphCheck) -> None: ...
 
 
@@ -205,7 +206,8 @@ class GraphCheck:
         ]
         if any(is_plain(each) and needing.count(storage_key(each)) > 1 for each in written):
             raise Hindered("unseen_backward", "it writes to inputs that share memory and need gradients")
-        if not roots:
+        expected = itertools.compress(replay.output_names, self.graph.reading.differentiable)
+        if not roots or any(each not in roots for each in expected):  # no backward will come through those
             return self._try_gradients()
         if _compiles_autograd():
             raise Hindered("unseen_backward", "compiled autograd runs its backward")
@@ -234,7 +236,11 @@ class GraphCheck:
             if watch.creates_graph:
                 raise Hindered("unseen_backward", "those of the second order are not checked")
 
-        self._end(compare)
+        self._attempt(_GRADIENTS, compare)
+        if watch.expects_another():
+            self._findings.wait_for(self, is_owed=False)
+        else:
+            self._end()
 
     def _try_gradients(self) -> None:
         """For a fixed random weighting of the results, in another run of the live code."""
@@ -264,10 +270,11 @@ class GraphCheck:
 
         if self.watch is not None:
             self.watch.detach()
-            self._end(compare)
+            if self.watch.has_begun or not self.watch.backwards:
+                self._attempt(_GRADIENTS, compare)
+            self._end()
 
-    def _end(self, compare: Callable[[], None]) -> None:
-        self._attempt(_GRADIENTS, compare)
+    def _end(self) -> None:
         if self.watch is not None:
             self.watch.release()
         self.watch = self._replay = None

@@ -131,6 +131,8 @@ class Graph:
         self.graph_id = graph_id
         self.live: Function = self.module.forward
         self.checks = 0
+        #: Equal for the same operations from the same lines, which have the same fault.
+        self.identity = backend.name, self.module.code, *(each.meta.get("stack_trace") for each in module.graph.nodes)
         self._second_compiles: dict[object, Function] = {}
 
     def held(self) -> dict[str, Tensor]:

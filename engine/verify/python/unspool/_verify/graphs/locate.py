@@ -19,6 +19,7 @@ from unspool._verify.graphs.replay import Backward, Function, Replay
 from unspool._verify.graphs.script import kept_data, script_of
 from unspool._verify.graphs.shrink import Shrinker
 from unspool._verify.graphs.snapshot import Snapshot
+from unspool._verify.limits import has_other_ranks
 
 _STAGE_NAMES = {"aot": "AOTAutograd", "inductor": "Inductor"}
 _MOST_BLAMED_LINES = 4
@@ -59,11 +60,16 @@ class Locator:
         self._deadline = time.monotonic() + time_limit
         self._keep_data = keep_data
         self._say = say
+        #: Why the last piece could not be tried.
+        self._failure: Hindered | None = None
 
     def locate(self) -> Location | None:
         """None if the graph draws random numbers, and the operations between its draws are right."""
         fault = self._fault
         if self._difference.mismatch == "retained":
+            return self._location
+        if time.monotonic() >= self._deadline and has_other_ranks() and not fault.drew:
+            self._location.narrowing = "out_of_time"
             return self._location
         module, args = fault.graph.split(fault.replay.snapshot.fresh()[0])
         cutter = Cutter(module, fault.replay if module is fault.graph.module else self._replay_of(args))
@@ -113,8 +119,9 @@ class Locator:
             replay, backward = self._replay_of(piece.args), Backward() if self._gradients else None
             faults = replay.judge(piece.module.forward, backward).rule(replay.run_made(compile_for, backward)).faults
         except (Exception, Hindered) as error:
-            hindrance_of(error)
+            self._failure = hindrance_of(error)
             return False
+        self._failure = None
         return any(_family(each) == _family(self._difference) for each in faults)
 
     def _narrow(self, cutter: Cutter, everything: list[fx.Node], backend: Backend, confirmed: bool) -> None:
@@ -135,14 +142,17 @@ class Locator:
         with contextlib.suppress(_OutOfTime):
             shrinker.halve()
             if not (location.nodes or confirmed or shows(everything)):
-                location.narrowing = "only_live"
+                location.narrowing = "none" if self._failure else "only_live"
                 return
             shrinker.finish()
             location.narrowing = "fewest"
             blame(location, shrinker.items)
+        piece = cutter.cut(shrinker.items)
         if backend.stage != "backend" and self._fault.replay.tape is None:
-            piece = cutter.cut(shrinker.items)
             location.data = kept_data(piece) if self._keep_data else b""
             is_aliasing, reused = _family(self._difference) == "aliasing", bool(location.change)
             with self._fault.replay.ambient.again():
                 location.script = script_of(piece, backend, is_aliasing, self._gradients, bool(location.data), reused)
+        apart = piece.without_sharing() if location.narrowing == "fewest" and not location.change else None
+        if apart is not None and not self._shows(apart, backend, False) and self._failure is None:
+            location.change = "sharing"

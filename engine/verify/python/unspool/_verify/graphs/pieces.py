@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._pytree import tree_leaves
 from unspool._verify.ambient import Draws
 from unspool._verify.graphs.graph import dynamic_dimensions, dynamic_inputs, inputs_as_traced, module_of
 from unspool._verify.graphs.reading import operator_of
@@ -18,6 +19,7 @@ from unspool._verify.judging.tensors import Layout, descendant_of, is_plain, sto
 
 Visit = Callable[[fx.Node, dict[fx.Node, Any], Callable[[], Any]], Any]
 _SCALARS = (int, float, torch.Size, torch.dtype, torch.device)
+_LITERALS = (*_SCALARS, Tensor, complex, str, slice, type(None), torch.layout, torch.memory_format)
 
 
 class Stepper(fx.Interpreter):
@@ -44,6 +46,13 @@ class Piece(NamedTuple):
 
     def first_args(self) -> tuple[Any, ...]:
         return inputs_as_traced(self.module, self.args)
+
+    def without_sharing(self) -> Piece | None:
+        """With inputs that each have memory of their own. None if they have already."""
+        storages = [storage_key(each) for each in tensors_in(self.args) if is_plain(each)]
+        if len(set(storages)) == len(storages):
+            return None
+        return self._replace(args=tuple(each.clone() if isinstance(each, Tensor) else each for each in self.args))
 
     def change(self) -> str:
         """How its inputs differ from those that it was traced with: in "sizes", in "memory", or not at all."""
@@ -125,7 +134,8 @@ class Cutter:
         copies: dict[fx.Node, Any] = {}
         args = []
         for node, value in inputs.items():
-            if isinstance(value, Tensor) or (type(value) is int and dynamic_dimensions(node)):
+            is_object = node.op != "get_attr" and not all(isinstance(each, _LITERALS) for each in tree_leaves(value))
+            if is_object or isinstance(value, Tensor) or (type(value) is int and dynamic_dimensions(node)):
                 copies[node] = graph.placeholder(node.name)
                 copies[node].meta = dict(node.meta)
                 args.append(value)

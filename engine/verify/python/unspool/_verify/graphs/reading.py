@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, fx
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
 from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._pytree import tree_leaves
 from unspool._verify.graphs.tape import is_opaque
 from unspool._verify.judging.tensors import is_subclass, tensors_in
 from unspool._verify.owners import is_users_file
@@ -102,6 +103,11 @@ class Reading:
         self.foreign_backward = self.foreign or self.foreign_backward
         sizes = [self._bytes_of(each) for each in nodes if each.op.startswith("call_")]
         trains = any(each.requires_grad for node in nodes if node.op != "placeholder" for each in _examples_of(node))
+        outputs = tree_leaves(next(iter(reversed(module.graph.nodes))).args)
+        #: For each output, whether eager gives it a history.
+        self.differentiable = [
+            isinstance(each, fx.Node) and any(one.requires_grad for one in _examples_of(each)) for each in outputs
+        ]
         #: About how many bytes an eager run needs, at the sizes that were traced.
         self.working_size = sum(sizes) if trains else 2 * max(sizes, default=0)
 

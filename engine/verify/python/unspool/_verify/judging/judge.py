@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
-from unspool._verify.comparison import Comparison, Difference, Hindered, Mismatch, left_out
+from unspool._verify.comparison import Comparison, Difference, Hindered, Hindrance, Mismatch, left_out
 from unspool._verify.judging.arithmetic import Arithmetic, Jitter, Reference, Repeat
 from unspool._verify.judging.closeness import Spread, Tolerance, distance, is_exact
 from unspool._verify.judging.outcome import Key, Outcome, Seen
@@ -24,6 +24,7 @@ _SLACK = 4
 #: The seed and the strength of each run with jitter.
 _JITTERS = ((1, 1), (1, -1), (2, 3), (2, -3), (3, 8), (3, -8), (4, 16), (4, -16))
 _ROLES = ("result", "write", "state", "gradient")
+_MOST_NAMED = 4
 
 
 @dataclass
@@ -43,12 +44,20 @@ class Ruling:
 
     def notes(self) -> list[Comparison]:
         """All but the faults."""
-        notes = [left_out(part, why) for part, why in self.left_out.items()]
+        parts: defaultdict[tuple[Hindrance, str], list[str]] = defaultdict(list)
+        for part, why in self.left_out.items():
+            parts[why.hindrance, why.detail].append(part)
+        notes = [left_out(_listed(each), Hindered(*why)) for why, each in parts.items()][:_MOST_NAMED]
         if self.tie:
             notes.append(Comparison("tie", detail=self.tie))
         elif self.rounding:
             notes.append(Comparison("rounding", difference=Difference(dtype=self.rounding), closer=self.closer))
         return notes
+
+
+def _listed(names: list[str]) -> str:
+    shown = names if len(names) <= _MOST_NAMED else [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def _name(key: Key) -> str:

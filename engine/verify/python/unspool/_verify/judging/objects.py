@@ -60,7 +60,8 @@ def _item_names(name: str, keys: Sequence[Any]) -> Iterator[str]:
 
 @functools.lru_cache(maxsize=1024)
 def _slots_of(kind: type) -> dict[str, Any]:
-    members = (each for base in kind.__mro__ for each in vars(base).items())
+    bases = (each for each in kind.__mro__ if "__slots__" in vars(each) or each in (functools.partial, property))
+    members = (each for base in bases for each in vars(base).items())
     return {name: each for name, each in members if isinstance(each, types.MemberDescriptorType) and name[:2] != "__"}
 
 
