@@ -60,11 +60,11 @@ def _search(before: dict[int, bytes]) -> int:
 class Refusal:
     def __init__(self) -> None:
         self._address = 0
-        self._threads: set[str] = set()
+        self._threads = 0
 
     def look_for(self, in_child: Callable[[Callable[[], int]], int]) -> None:
-        """Until it is found, this looks again whenever there is a new thread."""
-        if not self._address and (threads := set(os.listdir("/proc/self/task"))) - self._threads:
+        """Until it is found, this looks again whenever the number of threads has changed."""
+        if not self._address and (threads := len(os.listdir("/proc/self/task"))) != self._threads:
             self._threads, before = threads, _static_memory()
             self._address = in_child(lambda: _search(before))
 

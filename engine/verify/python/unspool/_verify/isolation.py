@@ -114,12 +114,12 @@ def _serve(job: Callable[[Channel], object], channel: Channel, draws: Any) -> No
 class Child:
     """What the job sends, and then what it returns, are the answers."""
 
-    def __init__(self, job: Callable[[Channel], object], kept: Sequence[int] = ()) -> None:
+    def __init__(self, job: Callable[[Channel], object], kept: Sequence[int] = (), is_searching: bool = False) -> None:
         if uses_accelerator():
             raise Hindered("not_isolated", "a forked process cannot use a GPU")
-        if not is_sealed:
+        if not is_sealed and not is_searching:
             with contextlib.suppress(Hindered):
-                _refusal.look_for(lambda search: isolated(search, time.monotonic() + _LONGEST_SEARCH))
+                _refusal.look_for(_search_in_child)
         (up_read, up_write), (down_read, down_write) = os.pipe(), os.pipe()
         self.channel, theirs = Channel(up_read, down_write), Channel(down_read, up_write)
         self._parent, draws = os.getpid(), random.getstate()
@@ -183,6 +183,11 @@ class Child:
         if self._pid:
             self._reap()
         self.channel.close()
+
+
+def _search_in_child(search: Callable[[], int]) -> int:
+    with contextlib.closing(Child(lambda _: search(), is_searching=True)) as child:
+        return int(child.answer(time.monotonic() + _LONGEST_SEARCH))
 
 
 def isolated(job: Callable[[], T], deadline: float, kept: Sequence[int] = ()) -> T:

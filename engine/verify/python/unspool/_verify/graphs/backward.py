@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -54,16 +55,19 @@ class _Listener:
 
     def __init__(self, watch: BackwardWatch) -> None:
         self.watch = watch
+        self._process = os.getpid()  # a child's backward is not the one that this call waits for
         #: The node that each input's gradient goes to.
         self.targets: dict[str, Any] = {}
 
     @untraced
     def before_node(self, _: object) -> None:
-        self.watch.before_node(self.targets)
+        if os.getpid() == self._process:
+            self.watch.before_node(self.targets)
 
     @untraced
     def after_node(self, places: tuple[_Places, _Places, _Places], made: Sequence[Any], given: Sequence[Any]) -> None:
-        self.watch.after_node(places, made, given)
+        if os.getpid() == self._process:
+            self.watch.after_node(places, made, given)
 
 
 class BackwardWatch:
