@@ -3,10 +3,11 @@ target_include_directories(unspool_format SYSTEM PRIVATE
                            $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(unspool_format PRIVATE SPDLOG_FMT_EXTERNAL)
 
+folder_library(unspool_privacy privacy PUBLIC unspool_format)
 folder_library(unspool_storage storage PUBLIC unspool_format PRIVATE unspool_schemas SQLite::SQLite3 ${ZSTD_LIBRARY})
 folder_library(unspool_writer writer PUBLIC unspool_storage Threads::Threads)
 target_compile_definitions(unspool_writer PUBLIC UNSPOOL_VERSION="${PROJECT_VERSION}")
-folder_library(unspool_replay replay PUBLIC unspool_storage PRIVATE unspool_writer)
+folder_library(unspool_replay replay PUBLIC unspool_storage PRIVATE unspool_writer unspool_privacy)
 folder_library(unspool_diagnosis diagnosis PUBLIC unspool_replay)
 folder_library(unspool_export export PUBLIC unspool_replay PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 folder_library(unspool_report report PUBLIC unspool_diagnosis unspool_export PRIVATE nlohmann_json::nlohmann_json)

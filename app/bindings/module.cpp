@@ -97,10 +97,12 @@ PYBIND11_MODULE(_native, module) {
     native::bindTracer(module.def_submodule("tracer"));
 #endif
     py::class_<Recorder>(module, "Recorder")
-        .def(py::init([](const fs::path& output, const std::optional<std::string>& run, const std::string& python) {
-            return std::make_unique<Recorder>(Destination{output, run.value_or("")},
-                                              std::vector<MetaRow>{{"python", python}});
-        }))
+        .def(py::init([](const fs::path& output, const std::optional<std::string>& run, const std::string& python,
+                         bool keep_data) {
+                 return std::make_unique<Recorder>(Destination{output, run.value_or("")},
+                                                   std::vector<MetaRow>{{"python", python}}, keep_data);
+             }),
+             py::arg("output"), py::arg("run"), py::arg("python"), py::arg("keep_data") = false)
         .def("attach",
              [](Recorder& self, const std::string& torch) {
                  self.note("torch", torch);

@@ -51,8 +51,8 @@ std::vector<Recorder*>& nativeRecorders() {
 
 }  // namespace
 
-Recorder::Recorder(Destination destination, std::vector<MetaRow> facts)
-    : destination_(std::move(destination)), facts_(std::move(facts)) {
+Recorder::Recorder(Destination destination, std::vector<MetaRow> facts, bool keep_data)
+    : destination_(std::move(destination)), facts_(std::move(facts)), keep_data_(keep_data) {
     static std::once_flag once;
     std::call_once(once, watchForks);
     if (destination_.run.empty()) open("dynamo");
@@ -77,7 +77,7 @@ void Recorder::open(const std::string& engine) {
 std::shared_ptr<capture::RowWriter> Recorder::rowsFor(const std::string& engine) {
     if (!writer_) open(engine);
     if (!rows_) {
-        rows_ = std::make_shared<capture::RowWriter>(writer_);
+        rows_ = std::make_shared<capture::RowWriter>(writer_, keep_data_);
         first_engine_ = engine;
         const auto version = python::peek(python::imported("torch.version"), "__version__"_py);
         writer_->append(MetaRow{"torch", python::text(version)});

@@ -21,7 +21,7 @@ struct SharedRecordingState;
 class Recorder {
 public:
     /// For a `record` run, the file is claimed when the first trace begins. Otherwise `output` is made now.
-    Recorder(Destination destination, std::vector<MetaRow> facts);
+    Recorder(Destination destination, std::vector<MetaRow> facts, bool keep_data);
     Recorder(const Recorder&) = delete;
     Recorder& operator=(const Recorder&) = delete;
     ~Recorder();
@@ -51,6 +51,7 @@ private:
 
     Destination destination_;
     std::vector<MetaRow> facts_;
+    bool keep_data_;
     bool forked_ = false;
     std::shared_ptr<Writer> writer_;
     std::shared_ptr<capture::RowWriter> rows_;

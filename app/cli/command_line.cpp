@@ -67,6 +67,7 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         ->type_name("NAME")
         ->capture_default_str();
     command->add_flag("--profile", recording.profile, "Also time each compiled call, for `unspool cost`");
+    command->add_flag("--keep-data", recording.keep_data, "Also store the numbers in tensors, arrays and lists");
     command->footer(
         "The program follows the options, in one of three ways:\n"
         "  unspool record [OPTIONS] SCRIPT [ARGS]\n"

@@ -54,9 +54,13 @@ Variables attachingVariables(const Destination& destination, const Launch& wante
     const char* inherited = std::getenv("PYTHONPATH");
     const auto path =
         installation.boot().string() + (inherited == nullptr || *inherited == '\0' ? "" : std::string(":") + inherited);
-    const std::vector<MetaRow> settings{
-        {"output", destination.output.string()}, {"run", destination.run},  {"engine", wanted.engine},
-        {"forecast", wanted.forecast},           {"verify", wanted.verify}, {"profile", wanted.profile ? "1" : ""}};
+    const std::vector<MetaRow> settings{{"output", destination.output.string()},
+                                        {"run", destination.run},
+                                        {"engine", wanted.engine},
+                                        {"forecast", wanted.forecast},
+                                        {"verify", wanted.verify},
+                                        {"profile", wanted.profile ? "1" : ""},
+                                        {"keep_data", wanted.keep_data ? "1" : ""}};
     std::string encoded;
     for (const auto& [name, value] : settings) {
         for (const unsigned char byte : name + '=' + value + '\0') encoded += formatted("{:02x}", byte);

@@ -18,6 +18,7 @@ struct Launch {
     /// For `verify`: its options, as the JSON that unspool/_boot/sitecustomize.py reads.
     std::string verify = {};
     bool takes_stdout = false;  // so that the program's standard output goes to standard error
+    bool keep_data = false;
 };
 
 struct Launched {

@@ -31,7 +31,8 @@ std::string closingLines(const Launch& wanted, const Launched& ended) {
 }  // namespace
 
 int record(const RecordOptions& options, const Installation& installation) {
-    const Launch wanted{"record", options.program, options.output, lowered(options.engine), {}, options.profile};
+    Launch wanted{"record", options.program, options.output, lowered(options.engine), {}, options.profile};
+    wanted.keep_data = options.keep_data;
     if (wanted.engine != "dynamo" && wanted.engine != "native")
         throw Error(formatted("there is no engine '{}': use dynamo or native", options.engine));
     if (wanted.profile && wanted.engine != "dynamo") throw Error("--profile needs the dynamo engine");

@@ -182,6 +182,11 @@ private:
                 "recorded machine, or code of yours that the graph calls.",
                 "", "  ");
         }
+        if (contains(scriptOf(kept_), "def withheld("))
+            page.paragraph(
+                "The recording lacks some of the graph's constants, and withheld() marks their stand-ins. "
+                "`unspool record --keep-data` keeps them.",
+                "", "  ");
         print(page.text);
         return isAlike(outcome_) ? 0 : 1;
     }

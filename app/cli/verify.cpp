@@ -122,6 +122,7 @@ int verify(const VerifyOptions& options, const Installation& installation) {
                                    {"witness_path", witness.path()},
                                    {"witness_inode", witness.inode()}}
                         .dump();
+    wanted.keep_data = options.keep_data;
     wanted.takes_stdout = options.json;
     const auto ended = launch(wanted, installation);
     const auto heard = witness.heard();

@@ -20,6 +20,12 @@ bool isFailure(Handle exception) {
            !inherits(exception, "SkipFrame");
 }
 
+/// Under freezing, Inductor takes the weights for constants.
+bool freezes(Handle options) {
+    return isTrue(entry(options, "freezing"_py)) ||
+           isTrue(attribute(imported("torch._inductor.config"), "freezing"_py));
+}
+
 Handle firstOf(Handle result) {
     return items(result).empty() ? result : items(result)[0];
 }
@@ -50,6 +56,7 @@ void Watcher::watchBackend(Call& call, capture::FxGraphs& graphs, Handle graph_m
     auto* log = current();
     if (log == nullptr) return;
     log->traced = graphs.root();
+    if (freezes(options)) tables_.writer.screen().foldsWeights(log->id());
     log->lineage.learn(graphs, graph_module);
     beginPhase(log, "backend_compile");
     call.proceed();
@@ -237,6 +244,7 @@ void Watcher::inductorCalled(Call& call) {
     auto* log = current();
     if (log == nullptr || !given(log->traced)) return;
     log->used_inductor = true;
+    if (freezes({})) tables_.writer.screen().foldsWeights(log->id());
     InductorRun run{*log, isTrue(call.argument(SIZE_MAX, "is_backward"_py))};
     auto& here = thread();
     auto* outer = std::exchange(here.inductor, &run);

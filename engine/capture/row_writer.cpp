@@ -3,11 +3,17 @@
 #include <bit>
 #include <utility>
 
+#include "engine/capture/privacy.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
 
 namespace unspool::capture {
+
+RowWriter::RowWriter(std::shared_ptr<Sink> sink, bool keep_data)
+    : sink_(std::move(sink)), screen_(keep_data, isNameInCode, [this](const ValueRow& row) { sink_->append(row); }) {
+    append(MetaRow{privacy::data_key, keep_data ? "kept" : "withheld"});
+}
 
 TextId RowWriter::name(const std::string& text) {
     auto& id = names_[text];

@@ -9,6 +9,7 @@
 
 #include "recorder/format/rows.h"
 #include "recorder/format/sink.h"
+#include "recorder/privacy/screen.h"
 
 namespace unspool::capture {
 
@@ -20,12 +21,21 @@ struct Line {
 
 class RowWriter {
 public:
-    explicit RowWriter(std::shared_ptr<Sink> sink) : sink_(std::move(sink)) {}
+    RowWriter(std::shared_ptr<Sink> sink, bool keep_data);
+    RowWriter(const RowWriter&) = delete;
+    RowWriter& operator=(const RowWriter&) = delete;
 
     Sink& sink() const { return *sink_; }
+    privacy::Screen& screen() const { return screen_; }
 
+    /// All that an engine records passes through here, and so through the screen.
     template <class Row>
-    void append(const Row& row) const {
+    void append(Row row) const {
+        if constexpr (requires { screen_.see(row); }) {
+            screen_.see(row);
+        } else {
+            screen_.redact(row);
+        }
         sink_->append(row);
     }
 
@@ -87,6 +97,7 @@ private:
     void recount(Counted<VerdictRow>& counted, int change);
 
     std::shared_ptr<Sink> sink_;
+    mutable privacy::Screen screen_;
     std::tuple<AttemptId, CallerId, CodeId, CompileId, FileId, GraphId, InstructionId, LinkId, NodeId, OwnerId, RunId,
                StepId, TextId, TrackerId, TrailId>
         counters_;

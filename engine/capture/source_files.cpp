@@ -52,13 +52,6 @@ std::string textOnDisk(const std::string& path) {
     return text(call(peek(imported("_frozen_importlib_external"), "decode_source"_py), held));
 }
 
-/// A notebook's cell, or a module in an archive, has no file of its own.
-std::string textOf(const SourceFile& file, Handle globals) {
-    if (auto found = textOnDisk(file.row.path); !found.empty()) return found;
-    const auto lines = call(peek(imported("linecache"), "getlines"_py), file.path, globals ? globals : Handle(Py_None));
-    return lines ? text(attempt(PyUnicode_Join((""_py).ptr(), lines.ptr()))) : "";
-}
-
 bool sameAttribute(Handle left, Handle right, Handle name) {
     const auto one = attribute(left, name);
     const auto other = attribute(right, name);
@@ -99,6 +92,13 @@ Object beforeDynamo(Handle code) {
 }
 
 }  // namespace
+
+// A notebook's cell, or a module in an archive, has no file of its own.
+std::string textOfFile(Handle path, Handle globals) {
+    if (auto found = textOnDisk(text(path)); !found.empty()) return found;
+    const auto lines = call(peek(imported("linecache"), "getlines"_py), path, globals ? globals : Handle(Py_None));
+    return lines ? text(attempt(PyUnicode_Join((""_py).ptr(), lines.ptr()))) : "";
+}
 
 Object resumedCode(Handle code) {
     const auto cache = peek(imported("torch._dynamo.resume_execution"), "ContinueExecutionCache"_py);
@@ -177,12 +177,12 @@ void SourceFiles::store(SourceFile& file, std::string text) {
 }
 
 void SourceFiles::keepText(SourceFile& file, Handle globals) {
-    if (!file.stored && !file.row.changed) store(file, textOf(file, globals));
+    if (!file.stored && !file.row.changed) store(file, textOfFile(file.path, globals));
 }
 
 const FileOutline& SourceFiles::outline(SourceFile& file) {
     if (file.outline) return *file.outline;
-    const auto source = file.text.empty() && file.stored ? textOf(file, {}) : file.text;
+    const auto source = file.text.empty() && file.stored ? textOfFile(file.path, {}) : file.text;
     auto statements =
         source.size() > limits::source_file ? std::vector<SourceStatement>() : statementsOf(source, file.path);
     OutlineRow row{file.row.id};

@@ -49,4 +49,7 @@ std::string folderOf(const char* module);
 /// The function that Dynamo made this resume function from. Null for any other.
 python::Object resumedCode(python::Handle code);
 
+/// The source at a path as it is now. `globals` are its module's, if they are at hand.
+std::string textOfFile(python::Handle path, python::Handle globals);
+
 }  // namespace unspool::capture

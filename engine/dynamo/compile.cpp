@@ -1,5 +1,6 @@
 #include "engine/dynamo/compile.h"
 
+#include "engine/capture/privacy.h"
 #include "engine/dynamo/exceptions.h"
 #include "engine/dynamo/listing.h"
 #include "engine/python/traceback.h"
@@ -14,6 +15,14 @@ namespace {
 
 std::string titleOf(std::string_view message) {
     return cut(firstLine(message), limits::value_text, "…");
+}
+
+/// The rest of a function after a break is handed its stack, with whatever the untraced code gave.
+void noteInputs(privacy::Screen& screen, Handle locals) {
+    PyObject* name = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t at = 0; locals && PyDict_Check(locals.ptr()) && PyDict_Next(locals.ptr(), &at, &name, &value) != 0;)
+        (text(name).starts_with("___stack") ? capture::noteData : capture::noteArgument)(screen, value);
 }
 
 Cause skipCauseOf(const Blocker& blocker) {
@@ -44,6 +53,7 @@ Compile::Compile(Context& context, Handle code, Handle locals, std::string label
     row_.function = wrappedFunction(code, locals);
     row_.settings = context_.writer.text(settings);
     row_.module = std::move(stack.module);
+    noteInputs(context_.writer.screen(), locals);
     context_.writer.append(row_);
 }
 

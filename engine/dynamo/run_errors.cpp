@@ -1,6 +1,7 @@
 #include "engine/dynamo/run_errors.h"
 
 #include "engine/capture/exception_words.h"
+#include "engine/capture/handlers.h"
 #include "engine/capture/literal.h"
 #include "engine/capture/node_stack.h"
 #include "engine/dynamo/exceptions.h"
@@ -66,6 +67,7 @@ std::string RunErrors::fingerprintOf(Handle exception) {
 void RunErrors::left(Handle exception, std::string_view during) {
     auto refusal = std::exchange(refusal_, std::nullopt);
     if (isInterruption(exception) || inherits(exception, "StopIteration")) return;
+    if (!inherits(exception, "TorchDynamoException") && capture::isExpected(exception)) return;
     const auto stack = capture::CallStack::of(exception);
     const auto* at = context_.callers.blamed(stack);
     const bool known = last_ == fingerprintOf(exception);
@@ -106,7 +108,7 @@ void RunErrors::left(Handle exception, std::string_view during) {
 
 void RunErrors::programDied(Handle exception) {
     auto stack = capture::CallStack::of(exception);
-    // Before PyTorch 2.5 there is nowhere to see it leave.
+    // Before PyTorch 2.5 there is nowhere to see it leave. Or it was caught, and raised again later.
     if (escaped_ != fingerprintOf(exception) && passedThroughCompiledCall(stack)) left(exception, "call");
     auto& writer = context_.writer;
     context_.callers.keepSources(stack);

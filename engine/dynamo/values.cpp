@@ -1,6 +1,7 @@
 #include "engine/dynamo/values.h"
 
 #include "engine/capture/literal.h"
+#include "engine/capture/privacy.h"
 #include "engine/capture/tensor.h"
 #include "engine/dynamo/treatments.h"
 #include "recorder/format/limits.h"
@@ -51,8 +52,14 @@ ValueRow Values::describe(Handle tracker, const TrackerClass& known) {
     auto function = known.function;
     auto source = peek(tracker, "source"_py);
     switch (known.kind) {
-        case ValueKind::constant: row.text = capture::describe(peek(tracker, "value"_py)); break;
-        case ValueKind::lazy: row.text = capture::describe(peek(tracker, "_cache"_py, "value"_py)); break;
+        case ValueKind::constant:
+        case ValueKind::lazy: {
+            const auto value =
+                peek(known.kind == ValueKind::lazy ? peek(tracker, "_cache"_py) : hold(tracker), "value"_py);
+            row.text = capture::describe(value);
+            row.target = capture::lengthOfText(value);
+            break;
+        }
         case ValueKind::null: row.text = "NULL"; break;
         case ValueKind::tensor:
         case ValueKind::symbol:

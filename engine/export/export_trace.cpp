@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/capture/literal.h"
+#include "engine/capture/privacy.h"
 #include "engine/capture/targets.h"
 #include "engine/python/frame.h"
 #include "recorder/format/formatted.h"
@@ -44,8 +45,10 @@ ExportTrace::ExportTrace(Context& context, Handle model, Handle arguments, Handl
     row_.function = std::string(typeName(model)) + ".forward";
     writer_.append(row_);
 
-    for (const auto& each : inputsOf(forward_, arguments, keywords))
+    for (const auto& each : inputsOf(forward_, arguments, keywords)) {
+        capture::noteArgument(writer_.screen(), each.value);
         findUnknownParts(each.value, each.name, unknown_inputs_);
+    }
 }
 
 capture::TracePosition ExportTrace::position() const {

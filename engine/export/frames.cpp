@@ -258,6 +258,9 @@ void Frames::step(Handle live, int offset) {
                            stack.empty() ? ValueId{} : stack.back().value,
                            stack.size() > 1 ? stack[stack.size() - 2].link : LinkId{}});
 
+    for (std::size_t at = 0; next->opname.starts_with("CALL") && at < stack.size(); ++at)
+        frame.stack[at].address = keepReferenceCount(live, at, stack[at].address);
+
     const auto* holder =
         next->opname == "STORE_ATTR" && stack.size() >= 2 ? values_.find(stack.back().address) : nullptr;
     if (holder != nullptr && !holder->source.empty())

@@ -120,4 +120,28 @@ void readStack([[maybe_unused]] Handle frame, [[maybe_unused]] const Listing::In
 #endif
 }
 
+PyObject* keepReferenceCount([[maybe_unused]] Handle frame, [[maybe_unused]] std::size_t position, PyObject* callable) {
+#if PY_MINOR_VERSION < 12
+    if (callable == nullptr || !Py_IS_TYPE(callable, &PyMethodDescr_Type) ||
+        std::string_view(PyDescr_TYPE(callable)->tp_name) != "numpy.ndarray" ||
+        text(PyDescr_NAME(callable)) != "resize")
+        return callable;
+    static PyMethodDef forwarder{"resize", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(PyObject_Vectorcall)),
+                                 METH_FASTCALL | METH_KEYWORDS, nullptr};
+    auto function = attempt(PyCFunction_New(&forwarder, callable));
+    if (!function) return callable;
+#if PY_MINOR_VERSION == 11
+    auto& raw = *reinterpret_cast<frame_layout::FrameObject*>(frame.ptr())->frame;
+    const auto bottom = reinterpret_cast<PyCodeObject*>(frame_layout::peekSlot(raw.code))->co_nlocalsplus;
+    auto** stack = reinterpret_cast<PyObject**>(raw.slots() + bottom);
+#else
+    auto** stack = reinterpret_cast<PyFrameObject*>(frame.ptr())->f_valuestack;
+#endif
+    Py_DECREF(callable);
+    return stack[position] = function.release().ptr();
+#else
+    return callable;
+#endif
+}
+
 }  // namespace unspool::exporting

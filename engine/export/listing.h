@@ -31,4 +31,9 @@ struct Listing {
 /// Bottom first. An item may be null.
 void readStack(python::Handle frame, const Listing::Instruction& next, std::vector<PyObject*>& stack);
 
+/// Up to Python 3.11, a traced call of a C method holds one more reference to its object than a plain call does, and
+/// NumPy refuses to resize an array that has one. So this puts a function in the place of the method that is at a
+/// position on the stack, if it is that one. Gives what is there afterwards.
+PyObject* keepReferenceCount(python::Handle frame, std::size_t position, PyObject* callable);
+
 }  // namespace unspool::exporting

@@ -1,6 +1,7 @@
 #include "engine/export/stepper.h"
 
 #include <frameobject.h>
+#include <pthread.h>
 #include <array>
 #include <vector>
 
@@ -17,6 +18,9 @@ namespace {
 thread_local Stepper* current_stepper = nullptr;
 /// On all threads. What they install belongs to the whole interpreter.
 int steppers = 0;
+
+/// Calls that nest deeper are not stepped through.
+constexpr std::size_t most_open_frames = 1000;
 
 }  // namespace
 
@@ -37,12 +41,17 @@ Interest Stepper::interestIn(PyObject* code) {
 
 void Stepper::entered(Handle frame, Interest interest) {
     if (hidden_by_ != nullptr) return;
-    if (interest == Interest::hides) hidden_by_ = frame.ptr();
-    if (interest == Interest::steps) listener_.entered(frame);
+    if (interest == Interest::hides || (interest == Interest::steps && open_.size() == most_open_frames)) {
+        hidden_by_ = frame.ptr();
+    } else if (interest == Interest::steps) {
+        open_.push_back(frame.ptr());
+        listener_.entered(frame);
+    }
 }
 
 void Stepper::left(Handle frame, bool by_exception) {
     if (hidden_by_ == nullptr) listener_.left(frame, by_exception);
+    if (!open_.empty() && open_.back() == frame.ptr()) open_.pop_back();
     if (hidden_by_ == frame.ptr()) hidden_by_ = nullptr;
 }
 
@@ -99,18 +108,40 @@ struct Stepper::Events {
         return true;
     }
 
+    /// With a hook in place, each call of a Python function takes room on the C stack, which it otherwise would not.
+    static bool isStackHalfUsed() {
+        static thread_local const char* const middle = [] {
+            pthread_attr_t attributes;
+            void* lowest = nullptr;
+            std::size_t size = 0;
+            if (pthread_getattr_np(pthread_self(), &attributes) != 0) return static_cast<const char*>(nullptr);
+            pthread_attr_getstack(&attributes, &lowest, &size);
+            pthread_attr_destroy(&attributes);
+            return static_cast<const char*>(lowest) + size / 2;
+        }();
+        return std::less<const void*>()(__builtin_frame_address(0), middle);
+    }
+
+    static PyObject* evaluateUnhooked(PyThreadState* thread, RawFrame* frame, int thrown) {
+        const bool lifted = swapEvaluator(evaluate, _PyEval_EvalFrameDefault);
+        PyObject* result = _PyEval_EvalFrameDefault(thread, frame, thrown);
+        if (lifted && steppers > 0) swapEvaluator(_PyEval_EvalFrameDefault, evaluate);
+        return result;
+    }
+
     static PyObject* evaluate(PyThreadState* thread, RawFrame* frame, int thrown) {
         auto* self = current_stepper;
-        if (self == nullptr || thread->tracing != 0 || self->hidden_by_ != nullptr)
-            return _PyEval_EvalFrameDefault(thread, frame, thrown);
-        const auto interest = self->interestIn(codeIn(frame));
+        const bool is_watched = self != nullptr && thread->tracing == 0 && self->hidden_by_ == nullptr;
+        const bool is_too_deep = isStackHalfUsed();
+        if (!is_watched && !is_too_deep) return _PyEval_EvalFrameDefault(thread, frame, thrown);
+        if (!is_watched) return evaluateUnhooked(thread, frame, thrown);
+        const auto interest = is_too_deep ? Interest::hides : self->interestIn(codeIn(frame));
         const bool was_on = thread->c_tracefunc == trace;
         const bool hides = interest == Interest::leaf || interest == Interest::hides;
         setTracing(thread, interest == Interest::steps);
         if (hides) self->hidden_by_ = frame;
-        const bool lifted = hides && steppers == 1 && swapEvaluator(evaluate, _PyEval_EvalFrameDefault);
-        PyObject* result = _PyEval_EvalFrameDefault(thread, frame, thrown);
-        if (lifted) swapEvaluator(_PyEval_EvalFrameDefault, evaluate);
+        const bool lifts = is_too_deep || (hides && steppers == 1);
+        PyObject* result = (lifts ? evaluateUnhooked : _PyEval_EvalFrameDefault)(thread, frame, thrown);
         if (hides) self->hidden_by_ = nullptr;
         setTracing(thread, was_on);
         return result;

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "engine/python/object.h"
 
@@ -55,6 +56,7 @@ private:
     Stepper* outer_;
     std::unordered_map<PyObject*, Known> known_;
     const void* hidden_by_ = nullptr;
+    std::vector<const void*> open_;  // the frames that are being stepped through
     bool failed_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/capture/literal.h"
+#include "engine/capture/privacy.h"
 #include "engine/capture/tensor.h"
 #include "recorder/format/text.h"
 
@@ -50,6 +51,11 @@ std::size_t firstItemsOf(Handle container, ValueKind kind, std::vector<Object>& 
     const auto all = items(sequence);
     for (PyObject* each : all.first(std::min(all.size(), limits::value_children))) first.push_back(hold(each));
     return all.size();
+}
+
+bool isNumpyNumber(Handle object) {
+    return typeName(object).starts_with("numpy.") &&
+           (inherits(object, "numpy.floating") || inherits(object, "numpy.integer"));
 }
 
 bool hasItems(ValueKind kind) {
@@ -130,6 +136,7 @@ ValueRow Values::describe(Handle object, ValueKind kind) {
                                                 : FunctionKind::user;
     } else if (!hasItems(kind)) {
         row.text = capture::describe(object);
+        row.target = capture::lengthOfText(object);
     }
     row.tracker = writer_.tracker(name, type, kind, function);
     return row;
@@ -152,10 +159,16 @@ ValueId Values::idOf(Handle object, const std::string& source, int depth) {
     row.source = writer_.text(path);
     if (kind == ValueKind::cell) row.text = source.empty() ? "new" : "existing";
     writer_.append(row);
-    if (kind == ValueKind::constant || depth > limits::value_depth) return row.id;
+    const bool is_real = kind == ValueKind::tensor && !fakeTensorIn(object);
+    if (is_real) writer_.screen().holdsData(row.id);
+    if (isNumpyNumber(object) && writer_.screen().isData(row.id))
+        capture::noteData(writer_.screen(), attempt(PyNumber_Float(object.ptr())));
+    // NumPy refuses to resize an array that has another reference, even a weak one.
+    if (kind == ValueKind::constant || depth > limits::value_depth || inherits(object, "numpy.ndarray")) return row.id;
 
     auto& known = known_[object.ptr()] = {row.id, kind, path};
-    if (Py_TYPE(object.ptr())->tp_weaklistoffset != 0) {
+    // torch.utils.swap_tensors refuses a tensor that has a weak reference.
+    if (Py_TYPE(object.ptr())->tp_weaklistoffset != 0 && !is_real) {
         known.weak = WeakIdentity(object);
     } else {
         known.strong = hold(object);

@@ -1,5 +1,6 @@
 #include "engine/native/engine.h"
 
+#include "engine/capture/handlers.h"
 #include "engine/native/calls/call.h"
 #include "engine/native/calls/operation.h"
 #include "engine/native/cpython/python_half.h"
@@ -104,6 +105,13 @@ ProblemRow problemOf(Trace& trace, Handle error) {
     return problem;
 }
 
+/// Dynamo cannot trace past a `raise` of the program's, so a forecast lists one even if it is caught.
+bool isControlFlow(const Trace& trace, const ProblemRow& problem, Handle error) {
+    const Untraced scope;
+    return !trace.fatal.error && !(trace.options.forecast && problem.cause == Cause::user_exception) &&
+           capture::isExpected(error);
+}
+
 std::vector<ProblemRow> breakProblems(const Trace& trace) {
     std::vector<ProblemRow> problems;
     for (const auto& each : trace.breaks.all()) {
@@ -133,7 +141,8 @@ Traced traceOnce(Handle function, Arguments arguments, Handle names, Options opt
         if (trace.options.dry_run) trace.outside.rollBack();
         if (trace.recorder) {
             auto problems = breakProblems(trace);
-            problems.push_back(problemOf(trace, error));
+            if (auto problem = problemOf(trace, error); !isControlFlow(trace, problem, error))
+                problems.push_back(std::move(problem));
             trace.recorder->conclude(std::move(problems), 0);
         }
         trace.runDeferred();

@@ -31,6 +31,14 @@ constexpr std::string_view rebuilt = R"(def rebuilt(cls, state, parameters, buff
     return module
 )";
 
+constexpr std::string_view withheld = R"(def withheld(stand_in):
+    """Marks a value that the recording does not hold, so the graph may compute other numbers than it did.
+
+    Put the real one in its place. For a number or a small tensor, `unspool record --keep-data` keeps it.
+    """
+    return stand_in
+)";
+
 const std::map<std::string_view, std::string_view> infix{
     {"operator.add", "+"},    {"operator.sub", "-"},  {"operator.mul", "*"},       {"operator.truediv", "/"},
     {"operator.matmul", "@"}, {"operator.mod", "%"},  {"operator.floordiv", "//"}, {"operator.lt", "<"},
@@ -38,7 +46,8 @@ const std::map<std::string_view, std::string_view> infix{
     {"operator.ne", "!="},    {"operator.and_", "&"}, {"operator.or_", "|"}};
 
 /// Python's own names that the output uses, and nn.Module's that an attribute must not hide.
-constexpr std::string_view reserved = "self torch float slice range complex dict getattr unavailable forward training";
+constexpr std::string_view reserved =
+    "self torch float slice range complex dict getattr unavailable withheld forward training";
 
 int heightOf(const std::string& text) {
     return static_cast<int>(std::ranges::count(text, '\n'));
@@ -69,6 +78,7 @@ public:
                                 exampleInput(expressions_, node, use == uses.end() ? InputUse{} : use->second),
                                 oneLine(node.source.empty() ? node.name : node.source));
         }
+        if (expressions_.made_up) define(withheld);
         // The first line is fixed, and the second is blank: Python would obey a coding line in either.
         auto head = formatted(
             "\"\"\"Exported by unspool. Run it with Graph()(*example_inputs()).\"\"\"\n\n# This is {}, traced by the "
@@ -116,8 +126,8 @@ private:
         }
         if (held.contains("constant")) {
             if (held.contains("data")) return constantTensor(expressions_, held["constant"], held["data"]);
-            return expressions_.refuse("the tensor constant " + target,
-                                       "is past the size up to which a recording keeps data");
+            expressions_.made_up = true;
+            return "withheld(" + exampleTensor(expressions_, held["constant"]) + ")";
         }
         if (!held.contains("module")) return expressions_.value(held);
         define(rebuilt);

@@ -98,6 +98,12 @@ std::string Expressions::value(const Json& json) {
     if (json.contains("name")) return named(json);
     if (json.contains("float")) return real(json["float"].get<std::string>());
     if (json.contains("int")) return numeral(json["int"].get<std::string>(), "0123456789-");
+    if (json.contains("withheld")) {
+        made_up = true;
+        return json["withheld"] == "str"   ? R"(withheld(""))"
+               : json["withheld"] == "int" ? "withheld(1)"
+                                           : "withheld(1.0)";
+    }
     if (json.contains("ellipsis")) return "...";
     if (json.contains("device")) return formatted("torch.device({})", pythonString(json["device"].get<std::string>()));
     if (json.contains("tuple")) return "(" + list(json["tuple"]) + (json["tuple"].size() == 1 ? ",)" : ")");

@@ -37,6 +37,8 @@ public:
 
     std::function<std::string(NodeId)> node;
     std::set<std::string> imports{"torch"};
+    /// Whether something that the recording left out has been given a stand-in.
+    bool made_up = false;
 
     std::string value(const Json& json);
     /// "a, b, key=c"

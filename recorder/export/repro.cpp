@@ -35,6 +35,12 @@ SettingLines settingLines(const Recording& recording, CompileId compile) {
     std::string assignments;
     for (const auto& each : changedSettingsOf(recording, compile)) {
         try {
+            if (contains(each.value, R"({"withheld":)")) {
+                assignments +=
+                    formatted("# {} was set too, to something that the recording does not hold.\n",
+                              oneLine(each.owner == "environment" ? each.name : each.owner + "." + each.name));
+                continue;
+            }
             const auto value = expressions.value(parsed(each.value));
             if (each.owner == "environment") {
                 lines.environment += formatted("os.environ[{}] = {}\n", pythonString(each.name), value);

@@ -5,6 +5,7 @@
 #include "recorder/html/sections.h"
 #include "recorder/replay/job.h"
 #include "recorder/replay/read_lock.h"
+#include "recorder/replay/screening.h"
 #include "recorder/report/job_summary.h"
 #include "recorder/report/phrases.h"
 #include "recorder/report/progress.h"
@@ -53,6 +54,7 @@ public:
 
     void addFinding(const Recording& recording, const ListedFinding& listed) {
         if (should_stop_ && should_stop_()) throw Cancelled();
+        keeps_data_ |= keptData(recording);
         Progress::reach("Reading findings", listed.number - 1, findings_);
         if (listed.number <= most_findings) return writeFinding(body_, recording, listed, sources_, steps_);
         body_.add(R"(<p id="finding-{0}">{0}. <span class="place">{1}</span> {2}</p>)", listed.number,
@@ -81,10 +83,11 @@ public:
     }
 
     Report finish(const Recording& recording) {
+        keeps_data_ |= keptData(recording);
         writeGraphs(body_, recording, should_stop_);
         writeSizes(body_, recording, sources_);
         writeCost(body_, recording);
-        const auto disclosed = sources_.writeSection(body_);
+        const auto disclosed = sources_.writeSection(body_, keeps_data_);
 
         Markup page;
         page.add(
@@ -112,13 +115,14 @@ private:
     const ShouldStop& should_stop_;
     std::string title_;
     std::size_t findings_ = 0;
+    bool keeps_data_ = false;
     Markup header_, body_;
     Sources sources_;
     Steps steps_{sources_};
 };
 
 Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should_stop) {
-    const auto job = readJob(recordingsIn(folder));
+    const auto job = readJob(recordingsIn(folder), Audience::others);
     const auto facts = job.total();
     std::vector<std::string> caveats;
     caveats.reserve(job.unreadable.size());
@@ -133,7 +137,7 @@ Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should
 
     std::map<std::size_t, Recording> opened;
     const auto recording_of = [&](std::size_t member) -> const Recording& {
-        return opened.try_emplace(member, job.members[member].path).first->second;
+        return opened.try_emplace(member, job.members[member].path, Audience::others).first->second;
     };
     for (std::size_t index = 0; index < job.findings.size(); ++index) {
         const auto& each = job.findings[index];
@@ -152,9 +156,7 @@ Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should
     return writer.finish(recording_of(shown));
 }
 
-}  // namespace
-
-Report reportOn(const Recording& recording, const ShouldStop& should_stop) {
+Report reportOnOne(const Recording& recording, const ShouldStop& should_stop) {
     const ReadLock lock(recording);
     const auto& findings = findingsOf(recording);
     auto caveats = caveatsOf(recording);
@@ -166,10 +168,17 @@ Report reportOn(const Recording& recording, const ShouldStop& should_stop) {
     return writer.finish(recording);
 }
 
+}  // namespace
+
+Report reportOn(const Recording& recording, const ShouldStop& should_stop) {
+    return wasScreened(recording) ? reportOnOne(recording, should_stop) : reportOn(recording.path(), should_stop);
+}
+
 Report reportOn(const std::filesystem::path& source, const ShouldStop& should_stop) {
     std::error_code ignored;
-    return std::filesystem::is_directory(source, ignored) ? reportOnJob(source, should_stop)
-                                                          : reportOn(Recording(source), should_stop);
+    return std::filesystem::is_directory(source, ignored)
+               ? reportOnJob(source, should_stop)
+               : reportOnOne(Recording(source, Audience::others), should_stop);
 }
 
 }  // namespace unspool::html

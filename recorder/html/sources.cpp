@@ -37,7 +37,7 @@ std::size_t Sources::disclose(const Recording& recording, FileId file, int first
     return place->second;
 }
 
-Sources::Count Sources::writeSection(Markup& page) const {
+Sources::Count Sources::writeSection(Markup& page, bool keeps_data) const {
     std::map<std::pair<bool, std::string>, std::set<int>> by_path;
     for (const auto& file : files_) {
         for (const auto& [number, text] : file.lines) by_path[{!file.user, file.path}].insert(number);
@@ -47,10 +47,11 @@ Sources::Count Sources::writeSection(Markup& page) const {
     page.add(
         R"(<section id="disclosed"><h2>What this page discloses</h2><p>It holds {} of source from {}, listed below. )"
         "PyTorch's messages and the graphs' code may quote further lines. It also holds paths, the names of hosts, "
-        "the shapes of tensors, and the numbers, strings and small constant tensors that the tracer saw. It holds no "
-        "data of inputs or parameters, except the few values that a finding quotes. It loads nothing and sends "
-        "nothing.</p><table>",
-        counted(count.lines, "line"), counted(count.files, "file"));
+        "the shapes of tensors, and the strings and numbers that the traced code read. {} Credentials and the "
+        "environment are left out. It loads nothing and sends nothing.</p><table>",
+        counted(count.lines, "line"), counted(count.files, "file"),
+        keeps_data ? "It was recorded with --keep-data, so it may also hold the data of inputs and weights."
+                   : "It holds no data of tensors or arrays, except the few numbers that a finding quotes.");
     for (const auto& [key, lines] : by_path) {
         page.add(R"(<tr><td class="faint">{}</td><td class="code">{}</td><td>{}</td></tr>)",
                  key.first ? "installed" : "yours", key.second, rangesOf(lines));

@@ -23,7 +23,7 @@ public:
     struct Count {
         std::int64_t lines = 0, files = 0;
     };
-    Count writeSection(Markup& page) const;
+    Count writeSection(Markup& page, bool keeps_data) const;
 
 private:
     std::map<std::pair<std::filesystem::path, FileId>, std::size_t> indexes_;

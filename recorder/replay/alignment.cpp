@@ -80,7 +80,9 @@ private:
         std::reverse_copy(next - std::min(most_tries, next - all.begin()), next, back_inserter(tried));
         WalkComparison best{true};
         for (const auto& anchor : tried) {
+            met_withheld_ = false;
             auto found = compare(walk, natives_[anchor.walk], anchor.visit, 0);
+            if (found.disagreement && met_withheld_) found = {true};
             if (found.agrees()) {
                 reached_ = anchor.step;
                 return found;
@@ -139,6 +141,10 @@ private:
         if (!given(one.value) || !given(other.value) || alike_.contains({one.value, other.value})) return {};
         const Sighting left{dynamo_, valueAt(dynamo_, one.value, one.seen), one.seen};
         const Sighting right{native_, valueAt(native_, other.value, other.seen), other.seen};
+        if (isWithheld(left.value) || isWithheld(right.value)) {
+            met_withheld_ = true;
+            return {};
+        }
         if (!contradict(left, right, Accidents::ignored)) {
             if (!left.value.has_children) alike_.emplace(one.value, other.value);
             return {};
@@ -160,7 +166,8 @@ private:
         for (std::size_t down = 1; down <= std::min(left.size(), right.size()); ++down) {
             const Sighting handed{dynamo_, valueAt(dynamo_, left[left.size() - down], one.step), one.step};
             const Sighting own{native_, valueAt(native_, right[right.size() - down], other.step), other.step};
-            if (contradict(handed, own, Accidents::counted)) return true;
+            if (contradict(handed, own, Accidents::counted) || isWithheld(handed.value) || isWithheld(own.value))
+                return true;
         }
         return false;
     }
@@ -170,6 +177,7 @@ private:
     std::vector<Walk> dynamos_, natives_;
     std::map<int, std::vector<Anchor>> anchors_;  // by place
     bool unrelated_ = false;
+    bool met_withheld_ = false;  // in the walk that is being compared
     StepId reached_{};
     std::set<std::pair<ValueId, ValueId>> alike_;
 };

@@ -13,8 +13,9 @@ constexpr int most_depth = 2;
 constexpr std::int64_t most_items = 16;
 constexpr std::array scalar_types{"NoneType", "bool", "int", "float", "complex", "str", "bytes", "torch.dtype"};
 
+/// One whose text was left out of the recording reads "<int>", and could be anything.
 bool isScalar(const Value& value) {
-    return (value.kind == ValueKind::constant || value.kind == ValueKind::lazy) &&
+    return !value.text.starts_with('<') && (value.kind == ValueKind::constant || value.kind == ValueKind::lazy) &&
            std::ranges::count(scalar_types, value.type) > 0;
 }
 
@@ -70,6 +71,11 @@ bool contradict(const Sighting& left, const Sighting& right, Accidents accidents
 }
 
 }  // namespace
+
+bool isWithheld(const Value& value) {
+    return value.text == "<int>" || value.text == "<float>" || value.text == "<environment>" ||
+           value.text == "<credential>";
+}
 
 bool contradict(const Sighting& left, const Sighting& right, Accidents accidents) {
     return contradict(left, right, accidents, 0);

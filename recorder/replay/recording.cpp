@@ -4,6 +4,7 @@
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/bundles.h"
+#include "recorder/replay/screening.h"
 #include "recorder/storage/schema.h"
 #include "recorder/writer/seal.h"
 
@@ -28,10 +29,11 @@ std::string SourceLine::brief() const {
     return path.empty() ? "" : formatted("{}:{}", baseName(path), line);
 }
 
-Recording::Recording(const std::filesystem::path& path) : Recording(path, open(path)) {}
+Recording::Recording(const std::filesystem::path& path, Audience audience) : Recording(path, open(path), audience) {}
 
-Recording::Recording(const std::filesystem::path& path, OpenedFile opened)
+Recording::Recording(const std::filesystem::path& path, OpenedFile opened, Audience audience)
     : path_(path), database_(std::move(opened.database)), has_blocks_(versionOf(database_) > 1) {
+    if (audience == Audience::others && !wasScreened(*this)) database_.filterRows(screenFor(*this));
     std::map<std::string, std::string> meta;
     for (auto& row : database_.all<MetaRow>("SELECT * FROM meta LIMIT 200")) {
         if (row.key.starts_with("gap:")) facts_.gaps.push_back(row.key.substr(row.key.find(':') + 1));

@@ -47,11 +47,14 @@ struct SourceLine {
     std::string brief() const;
 };
 
+/// For `others`, a recording of an earlier release gives no more than this release would have recorded.
+enum class Audience : std::uint8_t { owner, others };
+
 /// Read-only, apart from the recovery that opening may do. Used by one thread at a time: open another for another.
 /// A recording that is still growing is seen as far as it had come when it was opened.
 class Recording {
 public:
-    explicit Recording(const std::filesystem::path& path);
+    explicit Recording(const std::filesystem::path& path, Audience audience = Audience::owner);
 
     const std::filesystem::path& path() const { return path_; }
     const Facts& facts() const { return facts_; }
@@ -118,7 +121,7 @@ public:
     std::vector<BytecodeEntry> generatedBytecode(CompileId compile) const;
 
 private:
-    Recording(const std::filesystem::path& path, OpenedFile opened);
+    Recording(const std::filesystem::path& path, OpenedFile opened, Audience audience);
     static std::string selectByKey(std::string_view table);
     template <class Key, class Row>
     const Row& cached(std::unordered_map<Key, Row>& cache, Key id) const {

@@ -39,14 +39,14 @@ Facts Job::total() const {
     return total;
 }
 
-Job readJob(const std::vector<std::filesystem::path>& files) {
+Job readJob(const std::vector<std::filesystem::path>& files, Audience audience) {
     Job job;
     std::map<std::string, std::size_t> known;
     std::map<std::string, std::size_t> known_findings;
     for (const auto& file : files) {
         Progress::reach("Reading recordings", job.members.size() + job.unreadable.size(), files.size());
         try {
-            const Recording recording(file);
+            const Recording recording(file, audience);
             std::vector<std::pair<std::string, JobProblem>> found;
             for (auto problem : problemsOf(recording)) {
                 auto identity = identityOf(recording, problem) + " " + problem.at.brief();

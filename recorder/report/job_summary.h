@@ -37,6 +37,6 @@ struct Job {
 };
 
 /// Refuses the job only if no file can be read.
-Job readJob(const std::vector<std::filesystem::path>& files);
+Job readJob(const std::vector<std::filesystem::path>& files, Audience audience = Audience::owner);
 
 }  // namespace unspool

@@ -45,7 +45,7 @@ private:
         std::vector<Row> rows(ids_a_page);
         const auto add = [&](const Packed& block) {
             for (std::string_view bytes = block.text; !bytes.empty();) {
-                auto row = takeEntry<Row>(bytes);
+                auto row = database.filtered(takeEntry<Row>(bytes));
                 rows[static_cast<std::size_t>(raw(row.id) % ids_a_page)] = std::move(row);
             }
             return true;

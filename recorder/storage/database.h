@@ -1,6 +1,7 @@
 // A SQLite connection that speaks in rows and typed ids.
 #pragma once
 
+#include <any>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -66,6 +67,9 @@ public:
     /// Is given the bytes of each argument. What it returns is a blob.
     using Function = std::function<std::string(const std::vector<std::string_view>&)>;
 
+    /// Is given a pointer to each row that is read, and may change the row.
+    using Filter = std::function<void(const std::any& row)>;
+
     /// The file must exist. Nothing that it defines (triggers, views, functions in its schema) will run.
     /// On a file system that has no locks, it is opened without them.
     Database(const std::filesystem::path& path, Access access);
@@ -82,6 +86,15 @@ public:
     /// Makes queries throw `Cancelled` once `should_stop` says so.
     void stopWhen(std::function<bool()> should_stop);
 
+    void filterRows(Filter filter) { filter_ = std::move(filter); }
+    template <class T>
+    T filtered(T row) const {
+        if constexpr (requires { T::table; }) {
+            if (filter_) filter_(&row);
+        }
+        return row;
+    }
+
     /// Calls `visit` with each result, a row or a single column, until it returns false.
     template <class T, class Visit, class... Parameters>
     void each(const std::string& sql, const Visit& visit, const Parameters&... parameters) const {
@@ -91,7 +104,7 @@ public:
         static_cast<void>(position);
         while (lease.statement->next()) {
             int column = 0;
-            if (!visit(lease.statement->template read<T>(column))) break;
+            if (!visit(filtered(lease.statement->template read<T>(column)))) break;
         }
     }
 
@@ -146,6 +159,7 @@ private:
     Database(const char* name, int flags, const char* file_system);
 
     std::unique_ptr<std::function<bool()>> should_stop_;
+    Filter filter_;
     std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
     mutable std::unordered_map<std::string, std::unique_ptr<Statement>> statements_;
 };

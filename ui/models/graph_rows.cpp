@@ -81,6 +81,7 @@ QString spelled(const LoadedGraph& loaded, const QJsonValue& value) {
         return found == loaded.index_of.end() ? "an outer node" : shown(loaded.graph.nodes[found->second].name);
     }
     if (object.contains("slice")) return items(object["slice"], ":").replace("None", "");
+    if (object.contains("withheld")) return '<' + object["withheld"].toString() + '>';
     if (object.contains("ellipsis")) return "...";
     for (const auto* key : {"brief", "symbol", "float", "int", "device", "name", "opaque"}) {
         if (object[key].isString()) return object[key].toString();

@@ -22,13 +22,16 @@ def attach(recorder: _native.Recorder, profile: bool = False) -> None:
 
 
 @contextlib.contextmanager
-def record(path: str | os.PathLike[str] = "run.unspool", *, profile: bool = False) -> Iterator[None]:
+def record(
+    path: str | os.PathLike[str] = "run.unspool", *, profile: bool = False, keep_data: bool = False
+) -> Iterator[None]:
     """Records every trace inside the block, on any thread.
 
     What was compiled before the block is not traced again: call `torch.compiler.reset()` first to see it.
     With `profile`, each call of what is compiled inside the block is timed, for `Recording.cost`.
+    With `keep_data`, the recording also holds the numbers that came out of tensors, arrays and lists.
     """
-    recorder = _native.Recorder(path, None, python_version())
+    recorder = _native.Recorder(path, None, python_version(), keep_data)
     recorder.attach_native(None)
     with (
         contextlib.closing(recorder),

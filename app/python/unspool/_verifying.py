@@ -21,7 +21,7 @@ def verify(
     from unspool._verify.recording import Recording
     from unspool._verify.verifier import Options, Verifier
 
-    with contextlib.closing(_native.Recorder(path, None, python_version())) as recorder:
+    with contextlib.closing(_native.Recorder(path, None, python_version(), keep_data)) as recorder:
         attach(recorder)
         with contextlib.closing(Verifier(Recording(recorder), Options(time_limit=time_limit, keep_data=keep_data))):
             yield

@@ -21,14 +21,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--unspool-write-baseline", metavar="FILE.json", help="Write the findings to this file.")
     group.addoption("--unspool-output", metavar="DIR", help="Keep the recordings here, and not in pytest's cache.")
+    group.addoption("--unspool-keep-data", action="store_true", help="Record as `unspool record --keep-data` does.")
 
 
 def _start(config: pytest.Config, options: argparse.Namespace) -> None:
-    asked = any(getattr(options, "unspool" + each, None) for each in ("", "_baseline", "_write_baseline", "_output"))
+    endings = ("", "_baseline", "_write_baseline", "_output", "_keep_data")
+    asked = any(getattr(options, "unspool" + each, None) for each in endings)
     if asked and not config.pluginmanager.has_plugin(_SESSION):
         from unspool_pytest.session import RecordedSession
 
-        config.pluginmanager.register(RecordedSession(config), _SESSION)
+        config.pluginmanager.register(RecordedSession(config, options.unspool_keep_data), _SESSION)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -21,7 +21,7 @@ _OWN = "pytest.unspool"
 _DEMAND = pytest.StashKey[Demand]()
 
 
-def _environment_of_children(folder: Path) -> dict[str, str]:
+def _environment_of_children(folder: Path, keep_data: bool) -> dict[str, str]:
     """What `unspool record` sets, so that a test's child processes are recorded here as they are there."""
     settings = {
         "output": str(folder),
@@ -30,6 +30,7 @@ def _environment_of_children(folder: Path) -> dict[str, str]:
         "forecast": "",
         "verify": "",
         "profile": "",
+        "keep_data": "1" if keep_data else "",
     }
     boot = str(Path(unspool.__file__).with_name("_boot"))
     return {
@@ -55,8 +56,9 @@ def _was_kept_by_a_session(path: Path, processes: Iterable[str]) -> bool:
 
 
 class RecordedSession:
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, keep_data: bool) -> None:
         self.config = config
+        self.keep_data = keep_data
         self.folder = Path(tempfile.mkdtemp(prefix="unspool-"))
         self.folders = {"main": self.folder}  # by process
         self.passed: set[str] = set()
@@ -67,7 +69,7 @@ class RecordedSession:
         self.text = ""
         self.failed = False
         self.recording = contextlib.ExitStack()
-        self.recording.enter_context(unspool.record(self.folder / _OWN))
+        self.recording.enter_context(unspool.record(self.folder / _OWN, keep_data=keep_data))
         config.add_cleanup(self._clean_up)
 
     def _clean_up(self) -> None:
@@ -94,7 +96,7 @@ class RecordedSession:
     def pytest_runtestloop(self) -> Generator[None, object, object]:
         with pytest.MonkeyPatch.context() as patch:
             if "PYTHONUNSPOOL" not in os.environ and not self.config.pluginmanager.has_plugin("dsession"):
-                for name, value in _environment_of_children(self.folder).items():
+                for name, value in _environment_of_children(self.folder, self.keep_data).items():
                     patch.setenv(name, value)
             return (yield)
 

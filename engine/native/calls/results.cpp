@@ -62,6 +62,7 @@ Object Results::bind(Object result, NodeIndex node) {
         if (isPlainNumber(result)) result = distinctNumber(result);
         binding.symbol = holdsNumbers(result);
         binding.kept = result;
+        if (trace_.recorder) trace_.recorder->noteData(result);
         (binding.symbol ? graphs.depends_on_data : graphs.opaque) = true;
     }
     const bool is_new = graphs.find(result) == nullptr;

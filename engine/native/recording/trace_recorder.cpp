@@ -1,6 +1,7 @@
 // Frames and steps.
 #include "engine/native/recording/trace_recorder.h"
 
+#include "engine/capture/privacy.h"
 #include "engine/native/recording/listing.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/limits.h"
@@ -60,6 +61,7 @@ void TraceRecorder::enter(VerdictId verdict) {
         row.callee = values_.idOf(frame.live.function(), 1);
         writer_.append(row);
         for (int index = 0; index < static_cast<int>(frame.tags.size()); ++index) {
+            if (caller == nullptr) capture::noteArgument(writer_.screen(), frame.live.local(index));
             if (frame.live.local(index)) localWritten(frame, index);
         }
     }
@@ -169,6 +171,14 @@ void TraceRecorder::ranUntraced(Handle operands) {
     for (PyObject* name : names.first(std::min(names.size(), limits::value_children))) {
         if (const auto value = python::entry(frame.live.globals(), name)) values_.refresh(value, as_if_nested);
     }
+}
+
+void TraceRecorder::givesData() {
+    if (!frames_.empty()) writer_.screen().givesData(frames_.back()->step);
+}
+
+void TraceRecorder::noteData(Handle number) {
+    capture::noteData(writer_.screen(), number);
 }
 
 void TraceRecorder::nodeMade(GraphIndex graph, NodeIndex node, Handle result, bool symbolic) {

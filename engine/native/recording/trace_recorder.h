@@ -46,6 +46,9 @@ public:
 
     /// The problem for something that happens at the current step.
     ProblemRow problem(ProblemKind kind, const Obstacle& obstacle, bool with_block);
+    /// What the running step gives, or this number, came from untraced code or out of a tensor.
+    void givesData();
+    void noteData(Handle number);
     void recompiled(const Mismatch& mismatch) { recompile_ = mismatch; }
     /// `problems` are the breaks, and then whatever ended the trace or keeps it from being used again.
     void conclude(std::vector<ProblemRow> problems, std::size_t guard_count);

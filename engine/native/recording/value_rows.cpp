@@ -1,6 +1,7 @@
 #include "engine/native/recording/value_rows.h"
 
 #include "engine/capture/literal.h"
+#include "engine/capture/privacy.h"
 #include "engine/native/values/contents.h"
 #include "recorder/format/limits.h"
 
@@ -98,6 +99,7 @@ ValueRow ValueRows::describe(Handle object, Family family) {
         function = FunctionKind::partial;
     } else if (family < Family::tuple || (family > Family::deque && family != Family::exception)) {
         row.text = capture::describe(object);
+        row.target = capture::lengthOfText(object);
     }
     row.tracker = trackerOf(object, family, function);
     return row;

@@ -50,6 +50,7 @@ void Trace::graphBreak(Break found) {
     }
     if (breaks.count == 0) breaks.guards_before_first = outside.guards().checks.size();
     breaks.add(std::move(found));
+    if (recorder) recorder->givesData();
     cutGraphs();
     runDeferred();
 }

@@ -24,6 +24,7 @@ _SETTINGS = {
         os.fsdecode(each).partition("=") for each in bytes.fromhex(os.environ.get("PYTHONUNSPOOL", "")).split(b"\0")
     )
 }
+_KEEP_DATA = bool(_SETTINGS.get("keep_data"))
 _recorders: "list[Recorder]" = []
 _verifiers: "list[Verifier]" = []
 
@@ -63,7 +64,7 @@ def _watch_dynamo(output: str, run: str) -> None:
     if _SETTINGS["verify"]:
         _load_package()
     native = sys.modules["unspool._native"] if _SETTINGS["verify"] else _load("unspool._native", _PACKAGE, listed=False)
-    _recorders.append(native.Recorder(output, run, sys.version.split()[0]))
+    _recorders.append(native.Recorder(output, run, sys.version.split()[0], _KEEP_DATA))
     _recorders[-1].attach(str(sys.modules["torch"].__version__))
     if _SETTINGS["profile"]:
         _recorders[-1].profile()
@@ -83,7 +84,7 @@ def _take_over(output: str, run: str) -> None:
     from unspool._native import Recorder
     from unspool._tracer.takeover import take_over
 
-    _recorders.append(Recorder(output, run, sys.version.split()[0]))
+    _recorders.append(Recorder(output, run, sys.version.split()[0], _KEEP_DATA))
     take_over(_recorders[-1], _SETTINGS["forecast"])
 
 
