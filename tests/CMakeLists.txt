@@ -16,6 +16,7 @@ endfunction()
 
 qt_test(recorder/test_text.cpp ${stored} unspool_replay)
 qt_test(recorder/test_writer.cpp ${stored} unspool_replay)
+qt_test(recorder/test_syntax.cpp ${stored} unspool_diagnosis)
 qt_test(recorder/test_fuzz.cpp ${stored} unspool_report unspool_export)
 
 # The window is tested on a fresh recording of the installed PyTorch, unless this build has no engine.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "recorder/diagnosis/backend_signs.h"
+#include "recorder/diagnosis/facts/backend_signs.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/topics.h"
 #include "recorder/diagnosis/wording.h"

@@ -1,7 +1,8 @@
 #include "recorder/diagnosis/change_words.h"
 
+#include "recorder/diagnosis/facts/messages.h"
+#include "recorder/diagnosis/facts/settings.h"
 #include "recorder/diagnosis/names.h"
-#include "recorder/diagnosis/settings.h"
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
@@ -28,7 +29,7 @@ std::string describeKeys(const std::string& name, const Change& change) {
 /// The setting, and its value.
 std::pair<std::string, std::string> limitOf(const Recording& recording, const ProblemRow& problem) {
     const Settings settings(recording, problem.compile);
-    const bool accumulated = contains(problem.title + problem.context, "accumulated");
+    const bool accumulated = says(problem.title + problem.context, Sign::accumulated_limit);
     if (!accumulated && settings.has("own_recompile_limit"))
         return {"the recompile_limit argument of torch.compile", settings.value("own_recompile_limit")};
     const auto name = accumulated ? settings.firstOf({"accumulated_recompile_limit", "accumulated_cache_size_limit"})
@@ -81,7 +82,7 @@ std::string describeChange(const Recording& recording, const Change& change) {
         case Aspect::condition:
         case Aspect::unknown:
             return change.check.empty() ? "a guard failed, which was not recorded"
-                                        : "a guard failed, which PyTorch words as: " + plainName(change.check);
+                                        : "a guard failed, which PyTorch words as: " + inUsersWords(change.check);
         default: break;
     }
     if (change.was.empty())
@@ -100,7 +101,12 @@ std::string describeLimit(const Recording& recording, const ProblemRow& problem)
                        : name.starts_with("the")
                            ? formatted(", torch.compile(recompile_limit={}), which overrules the setting", value)
                            : formatted(", {} = {}", name, value);
-    return formatted("It then hit the recompile limit{}. {}", which,
+    const auto& code = recording.code(problem.code);
+    const auto function = given(problem.compile) ? nameOfCompiled(recording, problem.compile)
+                                                 : withoutLocals(recording.original(code.id).qualname);
+    return formatted("{} then hit the recompile limit{}. {}",
+                     given(code.original) ? formatted("The rest of {}, from line {},", function, code.line) : function,
+                     which,
                      problem.kind == ProblemKind::error ? "Here that is an error."
                                                         : "Later calls that match no graph run uncompiled.");
 }

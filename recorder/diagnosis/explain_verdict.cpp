@@ -41,6 +41,21 @@ std::string_view treatmentOf(const VerdictRow& row) {
     }
 }
 
+/// What a break did to the frame. The break's own rule says what it was.
+std::string describeLostFrame(const Recording& recording, const std::string& name, const VerdictRow& verdict,
+                              const ProblemRow& problem) {
+    const bool partly = verdict.outcome == Outcome::partly_compiled;
+    return formatted("{} is {}, {}, {}; {}.", name, partly ? "only partly compiled" : "not compiled",
+                     problem.block.empty()
+                         ? because(recording, problem.cause)
+                         : formatted("because of a break inside the {} at line {}", problem.block, problem.block_line),
+                     wasCompiledBefore(recording, problem.code, problem.compile) ? "when it was traced again"
+                                                                                 : "during its first call",
+                     partly             ? "the rest stays uncompiled in later calls"
+                     : verdict.persists ? "later calls stay uncompiled"
+                                        : "a later call may be compiled");
+}
+
 void tellCall(const Recording& recording, ExplanationBuilder& builder, const Verdict& verdict) {
     const auto& row = verdict.row;
     const auto& name = verdict.function.qualname;
@@ -105,6 +120,9 @@ Explanation explain(const Recording& recording, const Verdict& verdict) {
                                   verdict.problem ? " " : "", told.headline);
     } else if (verdict.problem) {
         told = explain(recording, *verdict.problem);
+        if (const auto& problem = verdict.problem->first;
+            problem.kind == ProblemKind::skip && problem.trigger != Cause::unknown)
+            told.headline = describeLostFrame(recording, name, row, problem) + " " + told.headline;
         if (row.cause == Cause::graph_break && given(row.step)) {
             told.headline = formatted("{} is compiled up to line {}, and resumed after it. {}", name,
                                       framesAt(recording, row.step).back().line.line, told.headline);

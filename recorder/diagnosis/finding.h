@@ -62,6 +62,8 @@ struct Finding {
     std::vector<ProblemRow> showing;  // the first few problems that show the cause itself. The first tells it best
     std::vector<ProblemId> problems;  // all of them, with those that it led to
     int most_recompiles = 0;          // of any one function
+    std::string parent = {};          // the id of the break that made the piece of a function in which it happened
+    SourceLine side_call = {};        // a call of the user's that holds all its breaks, and whose result is dropped
     int weight = 0;                   // ranks it among findings of its class
 
     const ProblemRow& lead() const { return showing.front(); }
@@ -71,6 +73,8 @@ struct Finding {
 const std::vector<Finding>& findingsOf(const Recording& recording);
 /// Null for a problem that is folded away.
 const Finding* findingWith(const Recording& recording, ProblemId problem);
+/// One problem, as if it were all that its cause led to.
+Finding findingOfOne(const Recording& recording, const Problem& problem);
 /// Those that the other recording does not have.
 std::vector<const Finding*> findingsOnlyIn(const Recording& recording, const Recording& other);
 /// Sorts worse before milder.

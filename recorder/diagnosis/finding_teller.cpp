@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "recorder/diagnosis/conditions.h"
+#include "recorder/diagnosis/facts/conditions.h"
 #include "recorder/diagnosis/names.h"
+#include "recorder/diagnosis/rules/rules.h"
 #include "recorder/diagnosis/source_text.h"
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
@@ -16,16 +17,20 @@ namespace {
 constexpr std::size_t most_own_lines = 5;
 constexpr double long_seconds = 1;
 
-std::string asAlternative(const std::string& advice) {
-    return advice.empty() ? advice : "Or " + lowered(advice.substr(0, 1)) + advice.substr(1);
-}
-
 std::string inPackage(const Recording& recording, const SourceLine& line) {
     const auto owner = ownerOf(recording, line);
     return owner == Owner::library ? ", in " + packageOf(line.path) : owner == Owner::torch ? ", in PyTorch" : "";
 }
 
 }  // namespace
+
+std::string remarkWithLayer(const CallPath& path, const std::string& remark) {
+    const auto* origin = originIn(path);
+    if (origin == nullptr || origin == path.data() || !given(origin->step)) return remark;
+    const auto layer =
+        std::find_if(path.data(), origin, [](const Site& each) { return each.function.ends_with(".forward"); });
+    return layer == origin ? remark : remark + ", inside " + layer->function;
+}
 
 FindingTeller::FindingTeller(const Recording& recording, const Finding& finding)
     : ExplanationBuilder(recording),
@@ -34,30 +39,18 @@ FindingTeller::FindingTeller(const Recording& recording, const Finding& finding)
       lead(finding.lead()),
       path(pathOf(recording, lead)),
       origin(originIn(path)),
-      settings(recording, lead.compile) {}
+      code(origin == nullptr ? Code() : codeAt(recording, *origin)),
+      settings(recording, lead.compile),
+      call(isInExport(path) ? exportCallOn(recording, path) : compileCallOf(recording, lead.compile)) {}
 
 Explanation FindingTeller::tell() {
     told.step = finding.step;
-    const auto topic = finding.topic;
-    if (topic >= Topic::frozen) {
-        tellHazard(*this);
-    } else if (topic >= Topic::size) {
-        tellRecompile(*this);
-    } else if (topic >= Topic::skipped_frame) {
-        tellSkip(*this);
-    } else if (topic >= Topic::unrolled_loop) {
-        tellCost(*this);
-    } else if (topic >= Topic::wrong_result) {
-        tellWrongResult(*this);
-    } else if (topic >= Topic::backend) {
-        tellBackend(*this);
-    } else if (topic >= Topic::constraint || lead.cause == Cause::missing_kernel) {
-        tellExport(*this);
-    } else if (topic >= Topic::exception) {
-        tellError(*this);
-    } else {
-        tellBreak(*this);
-    }
+    applyRule(*this);
+    if (!finding.parent.empty() && !finding.expected)
+        told.notes.emplace_back(
+            "This is in a piece that an earlier break left to be compiled by itself, so mend that first.");
+    putBestFirst(told.suggestions);
+    told.advice = adviceFrom(told.suggestions);
     std::size_t own_lines = 0;
     std::erase_if(told.evidence, [&](const Evidence& each) {
         return recording.isUsers(each.at.file) && ++own_lines > most_own_lines;
@@ -88,14 +81,15 @@ void FindingTeller::citeOrigin(const std::string& remark) {
     std::vector<std::string> reasons;
     for (const auto& each : conditionsLeadingTo(recording, path)) {
         reasons.push_back(formatted("{} is {} ({})", each.name, each.value, each.at.brief()));
-        if (lastNameIn(each.name) != "training") deciding_settings_.push_back(lastNameIn(each.name));
+        const auto name = lastNameIn(each.name);
+        for (const auto& choice :
+             name == "training" ? std::vector<Code>() : usersChoicesOf(recording, usersFile(), name)) {
+            choices.push_back({name, choice});
+            citeAll({choice.line()}, "mentions " + name);
+        }
     }
     told.notes.push_back(formatted("The line is in {}, not in your code.{}", packageOf(origin->at.path),
                                    reasons.empty() ? "" : " It is reached because " + listed(reasons) + "."));
-    for (const auto& name : deciding_settings_) {
-        const auto sets = [&](std::string_view code) { return containsName(code, name) && !code.starts_with("def "); };
-        citeAll(usersLinesWhere(recording, usersFile(), sets, 1), "mentions " + name);
-    }
 }
 
 void FindingTeller::citeOriginOf(StepId step, const std::string& remark) {
@@ -110,30 +104,34 @@ void FindingTeller::citeAll(const std::vector<SourceLine>& lines, const std::str
     }
 }
 
-void FindingTeller::advise(const Remedy& remedy) {
-    if (!isInLibrary()) {
-        told.advice = joinedSentences(
-            {remedy.by_edit, remedy.by_edit.empty() ? remedy.without_edit : asAlternative(remedy.without_edit)});
+void FindingTeller::citeEach(const std::vector<Code>& found, const std::string& remark) {
+    for (const auto& each : found) citeAll({each.line()}, remark);
+}
+
+void FindingTeller::citeCall(const std::string& remark) {
+    // While a graph runs, the function that it came from stands at its first line.
+    const auto is_call = [&](const Site& each) {
+        const bool is_blamed = &each == origin && std::ranges::count(told.evidence, each.at, &Evidence::at) > 0;
+        return each.owner == Owner::user && !given(each.step) && !is_blamed &&
+               !statementOn(recording, each.at)->is(Syntax::function);
+    };
+    if (const auto found = std::ranges::find_if(path, is_call); found != path.end()) citeAll({found->at}, remark);
+}
+
+void FindingTeller::suggest(Suggestion suggestion) {
+    if (suggestion.title.empty() || std::ranges::count(told.suggestions, suggestion.title, &Suggestion::title) > 0)
         return;
-    }
-    const auto change = deciding_settings_.empty()
-                            ? ""
-                            : formatted("Change {} so that the line is not reached.",
-                                        deciding_settings_.front() +
-                                            (deciding_settings_.size() > 1 ? " or " + deciding_settings_.back() : ""));
-    auto without_edit = remedy.without_edit;
-    if (!change.empty()) without_edit = asAlternative(without_edit);
-    const auto module = moduleOf(recording, path, *origin);
-    const auto otherwise =
-        !remedy.without_edit.empty()         ? ""
-        : finding.kind == ProblemKind::error ? "Without fullgraph=True, the graph breaks there and the program goes on."
-        : module.empty()
-            ? "To keep the break from spreading, compile only the parts that do not reach the line, such as each layer."
-            : formatted(
-                  "To keep the break from spreading, compile only the modules beside {}, or wrap its forward in "
-                  "torch.compiler.disable.",
-                  module);
-    told.advice = joinedSentences({change, without_edit, otherwise});
+    const bool is_of_line = suggestion.kind == SuggestionKind::manual || suggestion.kind == SuggestionKind::rewrite;
+    if (suggestion.at.path.empty())
+        suggestion.at = (!is_of_line                                  ? call.call
+                         : code.isKnown() && origin->at == finding.at ? code
+                                                                      : statementOn(recording, finding.at))
+                            .span();
+    told.suggestions.push_back(std::move(suggestion));
+}
+
+void FindingTeller::suggestEdit(Suggestion suggestion) {
+    if (!isInLibrary()) suggest(std::move(suggestion));
 }
 
 }  // namespace unspool

@@ -48,6 +48,10 @@ std::string_view between(std::string_view text, std::string_view open, std::stri
     return text.substr(0, text.find(close));
 }
 
+bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
+    return std::ranges::find(words, word) != words.end();
+}
+
 bool containsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
     return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }

@@ -24,6 +24,7 @@ std::string sentence(std::string_view text);
 std::string joinedSentences(const std::vector<std::string>& sentences);
 /// What stands between the first `open` and the next `close`, or else the end. Empty if there is no `open`.
 std::string_view between(std::string_view text, std::string_view open, std::string_view close);
+bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words);
 bool containsAny(std::string_view text, std::initializer_list<std::string_view> parts);
 /// Whether `name` is in the text, and not as a part of a longer name.
 bool containsName(std::string_view text, std::string_view name);

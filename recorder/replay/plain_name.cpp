@@ -11,6 +11,7 @@ std::string plainName(std::string source) {
     constexpr std::size_t longest_name = 1000;  // std::regex recurses once for each letter
     static const std::vector<std::pair<std::regex, const char*>> rewrites{
         {std::regex(R"(\b[LG]\['(\w+)'\])"), "$1"},
+        {std::regex(R"(\.__dict__\['(_modules|_parameters|_buffers)'\])"), ".$1"},
         {std::regex(R"(\.(?:_modules|_parameters|_buffers|__dict__)\['(\d+)'\])"), "[$1]"},
         {std::regex(R"(\.(?:_modules|_parameters|_buffers|__dict__)\['(\w+)'\])"), ".$1"},
         {std::regex(R"(\._orig_mod\b)"), ""},

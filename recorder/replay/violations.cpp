@@ -36,16 +36,53 @@ Derivation derivationOf(const Size& size) {
                                               : Derivation{size.origin.name};
 }
 
+/// The sizes that were declared apart, and that guards make equal. Each is tied to the first of its kind.
+class Ties {
+public:
+    explicit Ties(const Sizes& sizes) {
+        const auto is_plain = [](const Size* each) {
+            return each != nullptr && each->origin.declared == Declared::range &&
+                   derivationOf(*each).dim == each->origin.name;
+        };
+        for (const auto& event : sizes.events) {
+            const auto pair = event.what == SizeChange::guard || event.what == SizeChange::assertion
+                                  ? SizeExpression(event.expression).equated()
+                                  : std::nullopt;
+            if (!pair || !is_plain(sizes.find(pair->first)) || !is_plain(sizes.find(pair->second))) continue;
+            guards_.insert(&event);
+            const auto *one = &rootOf(*sizes.find(pair->first)), *other = &rootOf(*sizes.find(pair->second));
+            if (one->origin.name != other->origin.name)
+                ties_[std::max(one, other)->origin.name] = {std::min(one, other), &event};
+        }
+    }
+
+    const Size& rootOf(const Size& size) const {
+        const auto* root = &size;
+        while (ties_.contains(root->origin.name)) root = ties_.at(root->origin.name).first;
+        return *root;
+    }
+    /// Null for a size that is tied to no earlier one.
+    const SizeEvent* guardOf(const Size& size) const {
+        return ties_.contains(size.origin.name) ? ties_.at(size.origin.name).second : nullptr;
+    }
+    bool isTie(const SizeEvent& guard) const { return guards_.contains(&guard); }
+
+private:
+    std::map<std::string, std::pair<const Size*, const SizeEvent*>> ties_;  // by the name of the Dim
+    std::set<const SizeEvent*> guards_;
+};
+
+/// Sizes that are tied change together.
 class Trial {
 public:
-    Trial(const Sizes& sizes, const Size& size)
+    Trial(const Sizes& sizes, const Ties& ties, const Size& size)
         : sizes_(sizes),
           size_(size),
           own_(derivationOf(size)),
           example_(std::strtoll(size.example.c_str(), nullptr, 10)) {
         for (const auto& each : sizes.all)
             symbols_[each.symbol] = {
-                derivationOf(each),
+                derivationOf(ties.rootOf(each)),
                 each.example.empty() ? std::nullopt : std::optional(std::strtold(each.example.c_str(), nullptr))};
         const SizeRange declared(size.origin.expression);
         is_open_ = !declared.high;
@@ -53,6 +90,7 @@ public:
         high_ = std::clamp(declared.high.value_or(largest), std::min(example_, largest), largest);
         for (const auto& event : sizes.events) {
             if (event.what != SizeChange::guard && event.what != SizeChange::assertion) continue;
+            if (ties.isTie(event)) continue;
             SizeExpression guard(event.expression);
             if (guards_.size() < most_guards && concerns(guard)) guards_.emplace_back(&event, std::move(guard));
         }
@@ -211,13 +249,18 @@ std::vector<Violation> violationsOf(const Recording& recording, CompileId compil
     const auto& sizes = sizesOf(recording, compile);
     std::vector<Violation> all;
     std::set<std::string> dims;
+    const Ties ties(sizes);
     for (const auto& size : sizes.all) {
         if (size.origin.what != SizeChange::made || size.origin.declared == Declared::automatic ||
             dims.size() == most_dims)
             continue;
         const auto dim = derivationOf(size).dim;
+        if (const auto* tie = ties.guardOf(size)) {
+            if (dims.insert(dim).second) all.push_back({Violation::Kind::equal, &size, dim, &ties.rootOf(size), {tie}});
+            continue;
+        }
         if (!isBlamedIn(message, size, dim) || !dims.insert(dim).second) continue;
-        auto found = Trial(sizes, size).run();
+        auto found = Trial(sizes, ties, size).run();
         if (!found || (size.origin.declared == Declared::dynamic && found->kind != Violation::Kind::fixed)) continue;
         const auto is_twin = [&](const Violation& each) { return each.other == &size && found->other == each.size; };
         if (std::ranges::none_of(all, is_twin)) all.push_back(*std::move(found));

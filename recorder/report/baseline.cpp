@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "recorder/diagnosis/causes/baseline_findings.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/source_text.h"
 #include "recorder/diagnosis/topics.h"
@@ -205,7 +206,8 @@ RunFindings findingsOfRun(const std::vector<std::filesystem::path>& files, const
         const ReadLock lock(recording);
         run.facts.push_back(recording.facts());
         breaks.add(recording, addCompiled(recording, functions));
-        for (const auto& finding : findingsOf(recording)) {
+        for (const auto* each : findingsForBaseline(recording)) {
+            const auto& finding = *each;
             if (finding.expected || finding.kind == ProblemKind::cost) continue;
             // The test that calls it may have been left out, or have run in another process.
             if (finding.topic == Topic::never_called && selection.passed && (!selection.whole || files.size() > 1))

@@ -75,6 +75,29 @@ Json toJson(const Problem& problem, const Explanation& told) {
     return json;
 }
 
+Json toJson(const SourceSpan& at) {
+    if (at.path.empty()) return {};
+    return {{"file", at.path},
+            {"line", at.span.line},
+            {"column", at.span.column},
+            {"end_line", at.span.end_line},
+            {"end_column", at.span.end_column}};
+}
+
+Json toJson(const Suggestion& suggestion) {
+    auto edits = Json::array();
+    for (const auto& each : suggestion.edits) edits.push_back({{"at", toJson(each.at)}, {"text", each.text}});
+    return {
+        {"title", suggestion.title},
+        {"kind", word(suggestion.kind)},
+        {"name", orNull(suggestion.name)},
+        {"safety", suggestion.kind == SuggestionKind::manual ? Json() : Json(suggestion.isSafe() ? "safe" : "unsafe")},
+        {"changes", orNull(suggestion.changes)},
+        {"stopgap", suggestion.stopgap},
+        {"at", toJson(suggestion.at)},
+        {"edits", std::move(edits)}};
+}
+
 Json toJson(const Finding& finding, const Explanation& told) {
     Json json{{"id", finding.id},
               {"kind", word(finding.kind)},
@@ -87,6 +110,9 @@ Json toJson(const Finding& finding, const Explanation& told) {
               {"expected", finding.expected},
               {"stage", orNull(finding.stage)}};
     addExplanation(json, told);
+    json["suggestions"] = Json::array();
+    for (const auto& each : told.suggestions) json["suggestions"].push_back(toJson(each));
+    json["parent"] = orNull(finding.parent);
     json["link"] = orNull(told.link);
     json["cost"] = {{"graphs", finding.cost.graphs},
                     {"recompiles", finding.cost.recompiles},

@@ -52,11 +52,9 @@ def test_a_break_under_a_module_is_said_to_end_the_graph_of_its_forward(record):
                 return x + 1
         unspool.compile(Model())(torch.ones(2))
     """)
-    for told in (run.problem("c_function"), run.why("print").verdicts[0]):
-        assert (told.evidence[-1].line, told.evidence[-1].remark) == (
-            run.line("# here"),
-            "so the graph of forward ends here",
-        )
+    call, end = run.problem("c_function").evidence[-1], run.why("print").verdicts[0].evidence[-1]
+    assert (call.line, call.remark) == (run.line("# here"), "the call that leads there")
+    assert (end.line, end.remark) == (run.line("# here"), "so the graph of forward ends here")
 
 
 def test_a_recording_of_both_engines_says_so(record):

@@ -69,7 +69,7 @@ def test_a_slow_compile_with_no_such_loop_is_no_finding(record):
     assert run.cost().seconds > 2 and run.summary().findings == []
 
 
-def test_findings_are_ranked_by_the_seconds_that_they_cost(record):
+def test_the_order_of_findings_does_not_depend_on_seconds(record):
     run = record(
         """
         import time
@@ -83,8 +83,7 @@ def test_findings_are_ranked_by_the_seconds_that_they_cost(record):
         """
     )
     first, second = run.summary().findings
-    assert {first.function, second.function} == {"once", "often"}
-    assert first.cost.seconds >= max(second.cost.seconds - 0.1, 2)
+    assert (first.function, second.function) == ("often", "once") and second.cost.seconds >= 2
 
 
 @needs_torch(2, 8)

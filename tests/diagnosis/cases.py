@@ -1,11 +1,16 @@
 """A program with one trouble, what its first finding must say, and the program again after following the advice."""
 
+import contextlib
+import itertools
 import re
 import textwrap
 from typing import NamedTuple
 
 import pytest
-from harness import TORCH
+import torch._dynamo
+import torch._functorch.config
+from diagnosis import pages
+from harness import PRELUDE, TORCH
 
 
 class Fix(NamedTuple):
@@ -45,6 +50,35 @@ def told(finding):
     return " ".join([finding.summary, *remarks, *finding.notes, finding.advice or ""])
 
 
+def to_mend(run):
+    return [each for each in run.summary().findings if not each.expected]
+
+
+@contextlib.contextmanager
+def settings_put_back():
+    configs = torch._dynamo.config, torch._functorch.config
+    saved = [(config, config.get_config_copy()) for config in configs]
+    try:
+        yield
+    finally:
+        for config, before in saved:
+            for name, value in config.get_config_copy().items():
+                is_plain = name.endswith("functions") or isinstance(value, int)
+                if name in before and is_plain and value != before[name]:
+                    setattr(config, name, before[name])
+
+
+def followed(suggestion, path):
+    """The text of a file after a suggestion's edits."""
+    text = path.read_bytes()
+    starts = [0, 0, *itertools.accumulate(map(len, text.splitlines(keepends=True)))]
+    for edit in reversed(sorted(suggestion.edits, key=lambda each: (each.at.line, each.at.column))):
+        at = edit.at
+        assert at.file == str(path)
+        text = text[: starts[at.line] + at.column] + edit.text.encode() + text[starts[at.end_line] + at.end_column :]
+    return text.decode()
+
+
 def check(record, case):
     if case.since > TORCH:
         pytest.skip(f"needs PyTorch {case.since}")
@@ -59,10 +93,20 @@ def check(record, case):
     assert marked and marked <= {each.line for each in first.evidence if each.file == str(run.source)}, first.evidence
     assert first.expected == (not case.fixes), words
     assert sum(not each.expected for each in findings[1:]) == case.others, [told(each) for each in findings]
+    pages.check(first, program, case.fixes)
     for fix in case.fixes:
-        assert fix.quotes in first.advice
-        after = record(fix.applied_to(program))
-        left = [each for each in after.summary().findings if not each.expected]
+        assert fix.quotes.lower() in first.advice.lower(), first.advice
+        with settings_put_back():
+            after = record(fix.applied_to(program))
+        left = to_mend(after)
         assert after.error is None and after.summary().graphs > 0, (fix, after.error)
         assert len(left) <= case.others and first.id not in [each.id for each in left], (fix, told(left[0]))
+    for suggestion in first.suggestions:
+        assert (suggestion.safety == "unsafe") == bool(suggestion.changes) and suggestion.title[1:] in first.advice
+        if not suggestion.edits:
+            continue
+        with settings_put_back():
+            after = record(followed(suggestion, run.source).removeprefix(PRELUDE))
+        assert after.error is None, (suggestion, after.error)
+        assert suggestion.stopgap or first.id not in [each.id for each in to_mend(after)], suggestion
     return first

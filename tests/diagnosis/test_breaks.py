@@ -36,8 +36,8 @@ CASES = {
         (
             edit("torch.where", "if peak > 0: x = -x", "x = torch.where(peak > 0, -x, x)"),
             edit("torch.cond", "if peak > 0: x = -x", "x = torch.cond(peak > 0, torch.neg, torch.clone, (x,))"),
-            edit("is_compiling()", "if peak", "if not torch.compiler.is_compiling() and peak"),
         ),
+        never="is_compiling",
     ),
     "branch on an item": Case(
         "branch",
@@ -97,7 +97,7 @@ CASES = {
     "number": Case(
         "number_branch",
         step("count = x.long().sum().item()  # here\nif count > 2: x = -x  # here", decorator="whole"),
-        r"whether u0 > 2.*must be whole",
+        r"whether count > 2.*must be whole",
         (edit("torch._check", "if count", "torch._check(count > 2)\n    if count"),),
     ),
     "scalar": Case(

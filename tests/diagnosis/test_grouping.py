@@ -1,14 +1,17 @@
 """One finding for each cause, in the user's terms, wherever it is shown."""
 
+import json
 import re
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
+import torch._dynamo
 import unspool
 from diagnosis import test_breaks, test_errors, test_recompiles
-from diagnosis.cases import told
-from harness import FIXTURE, ROOT, Run, cli, needs_torch, valid, write_program
+from diagnosis.cases import followed, to_mend, told
+from harness import FIXTURE, PRELUDE, ROOT, TORCH, Run, cli, needs_torch, valid, write_program
 
 pytestmark = needs_torch(2, 16)
 
@@ -34,7 +37,8 @@ LIBRARY = """
             super().__init__()
             self.scale, self.layer = Scale(mode), torch.nn.Linear(4, 4)
         def forward(self, x):
-            return self.layer(self.scale(x + 1))
+            x = self.scale(x + 1)
+            return self.layer(x)
 """
 USER = """
     from blocks import Block
@@ -73,10 +77,6 @@ def library(tmp_path, monkeypatch):
     sys.modules.pop("blocks", None)
 
 
-def to_mend(run):
-    return [each for each in run.summary().findings if not each.expected]
-
-
 def test_a_librarys_line_is_told_with_the_users_call_and_the_setting_that_led_there(record, library):
     run = record(USER)
     (finding,) = run.summary().findings
@@ -90,22 +90,16 @@ def test_a_librarys_line_is_told_with_the_users_call_and_the_setting_that_led_th
     assert "torch.where" not in finding.advice
 
 
-@pytest.mark.parametrize(
-    ("quotes", "old", "new"),
-    [
-        ("Change mode", '"adaptive"', '"fixed"'),
-        (
-            "torch.compiler.disable",
-            "model = compiled",
-            "model.scale.forward = torch.compiler.disable(model.scale.forward); model = compiled",
-        ),
-        ("only the modules beside scale", "model = compiled(model)", "model.layer = compiled(model.layer)"),
-    ],
-)
-def test_advice_on_a_librarys_line_needs_no_edit_there(record, library, quotes, old, new):
-    assert quotes in to_mend(record(USER))[0].advice
-    after = record(USER.replace(old, new))
-    assert after.error is None and after.summary().graphs > 0 and not to_mend(after)
+def test_advice_on_a_librarys_line_needs_no_edit_there(record, library):
+    run = record(USER)
+    parts, disable, choice = to_mend(run)[0].suggestions
+    assert "`model.layer.compile()`" in parts.title and "torch.compiler.disable(model.scale.forward)" in disable.title
+    assert (choice.safety, choice.changes) == ("unsafe", "That changes what the model computes.")
+    assert choice.at.line == run.line("# the setting")
+    edited = [followed(each, run.source).removeprefix(PRELUDE) for each in (parts, disable)]
+    for program in *edited, USER.replace('"adaptive"', '"fixed"'):
+        after = record(program)
+        assert after.error is None and after.summary().graphs > 0 and not to_mend(after)
 
 
 def test_a_break_is_charged_with_the_skips_and_recompiles_that_it_led_to(record):
@@ -211,6 +205,16 @@ def test_the_reason_that_nothing_was_compiled_is_the_one_that_applies(tmp_path, 
     assert "because TORCHDYNAMO_DISABLE is set" in words and "strict" not in words
     done = cli("record", "--", sys.executable, "-I", "-c", "pass", cwd=tmp_path)
     assert "Python ran with -I" in done.stderr
+
+
+def test_every_id_of_a_break_is_mapped_or_listed_as_general():
+    if TORCH > (2, 16):
+        pytest.skip("a later PyTorch has ids of its own")
+    registry = json.loads((Path(torch._dynamo.__file__).parent / "graph_break_registry.json").read_text())
+    table = (ROOT / "recorder/diagnosis/facts/break_ids.cpp").read_text()
+    mapped = re.findall(r"\d+", " ".join(re.findall(r"\{Topic::\w+,\s*\{([\d,\s]+)\}", table)))
+    general = (ROOT / "tests/diagnosis/general_breaks.txt").read_text().partition("\n")[2].split()
+    assert sorted(map(int, mapped + general)) == sorted(int(name[2:]) for name in registry)
 
 
 def test_every_topic_has_a_test_and_a_line_in_the_manual():

@@ -231,7 +231,7 @@ def test_a_specialised_size_points_at_its_first_use_and_at_what_fixed_it(record)
         compiled(entry)(x)
     """)
     remarks = evidence(run.problem("constraint"))
-    assert "fixes L['x'].size()[0] to 5" in remarks[run.line("y + torch")]
+    assert "fixes x.size(0) to 5" in remarks[run.line("y + torch")]
     assert "first uses" in remarks[run.line("y = x * 2")]
 
 
@@ -254,7 +254,7 @@ def test_a_recompile_says_what_changed_and_which_step_added_the_guard(record, ca
             entry(*arguments)
     """)
     problem = run.problem("guard_failed")
-    assert f"{subject} was {was}, now {now}" in problem.summary
+    assert problem.guard == {"subject": subject, "was": was, "now": now} and f"{subject} was " in problem.summary
     assert run.at(problem.step).frames[0].line == problem.line == run.line("len(" if "mode" in subject else "x + 1")
 
 

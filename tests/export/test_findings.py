@@ -56,6 +56,18 @@ CASES = {
         "0 or 1 for a constant",
         (edit("at least 2", "ones(1,", "ones(2,"),),
     ),
+    "a graph from make_fx": Case(
+        "constraint",
+        """
+        from torch.fx.experimental.proxy_tensor import make_fx
+        def energy(x): return x.reshape(x.shape[0], -1).sum(1)
+        x = torch.ones(8, 2, 3)
+        traced = make_fx(energy)(x)  # here
+        torch.export.export(traced, (x,), dynamic_shapes=({0: torch.export.Dim("rows")},))
+        """,
+        "traces with fixed sizes",
+        (edit('tracing_mode="symbolic"', "(energy)", '(energy, tracing_mode="symbolic")'),),
+    ),
     "undeclared partner": Case(
         "constraint",
         model(
@@ -261,6 +273,10 @@ def test_the_suggested_dynamic_shapes_export(record, guard, strict):
     assert (finding.topic, finding.line) == (GUARDS[guard], run.line("# here")), told(finding)
     assert run.at("failure").frames[0].line == finding.line
     assert "x.size(0) is declared" in told(finding) or "y.size(0) is declared" in told(finding)
+    if GUARDS[guard] == "constraint":
+        assert finding.suggestions[-1].stopgap and "None" not in finding.suggestions[0].title
+        assert record(program.replace("{0: Dim('batch', min=2, max=64)}", "None")).error is None
+        return
     suggested = re.search(r"dynamic_shapes=\{.*\}", finding.advice)[0]
     assert record(program.replace(declared, suggested)).error is None, suggested
 

@@ -49,6 +49,8 @@ class Finding(Answer):
     evidence: list[Answer]
     notes: list[str]
     advice: str | None
+    suggestions: list[Answer]
+    parent: str | None
     cost: Answer
 
 

@@ -1,0 +1,36 @@
+// What is known of one thing that stopped the tracer.
+#pragma once
+
+#include <span>
+
+#include "recorder/diagnosis/facts/code.h"
+#include "recorder/diagnosis/facts/messages.h"
+
+namespace unspool {
+
+struct Obstacle {
+    Obstacle(const Recording& recording, const ProblemRow& problem);
+    Obstacle(const Obstacle&) = delete;
+    Obstacle& operator=(const Obstacle&) = delete;
+
+    const ProblemRow& row;
+    const Cause cause;  // also where that led on to a skip
+    const CallPath path;
+    const Site* const origin;  // null if no frame is the user's or a library's
+    const Code code;           // at the origin
+    /// The function whose call stopped the tracer: "time.time", "Logger.info". Empty if it was no call.
+    const std::string callee;
+
+    bool says(Sign sign) const { return unspool::says(row, sign); }
+};
+
+/// Whether the callee, or a frame of PyTorch's or Python's under the origin, is in a file whose path has this part.
+bool runsIn(const Recording& recording, const Obstacle& obstacle, std::string_view part);
+/// The frames from the origin up to the function that the program called.
+std::span<const Site> framesUnder(const Recording& recording, const CallPath& path, CompileId entry);
+/// The outermost statement of the user's on that stretch that calls a function of theirs and drops its result.
+const Site* sideCallOn(const Recording& recording, const CallPath& path, CompileId entry);
+/// For a compile that gave up as it tried to split a function: the call that it had first stopped at, if it was one.
+std::optional<VerdictRow> callBehindSplit(const Recording& recording, const ProblemRow& problem);
+
+}  // namespace unspool

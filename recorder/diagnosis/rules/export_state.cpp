@@ -1,0 +1,50 @@
+// The model changes state that the exported program does not have.
+
+#include "recorder/diagnosis/rules/remedies.h"
+#include "recorder/diagnosis/rules/rules.h"
+#include "recorder/format/formatted.h"
+
+namespace unspool {
+namespace {
+
+void tellMutation(FindingTeller& teller) {
+    const auto& lead = teller.lead;
+    if (lead.guard.empty()) return tellExportFailure(teller);
+    if (lead.kind == ProblemKind::error) {
+        teller.told.headline =
+            formatted("{} changes {}, which is not a buffer, and export cannot keep such a change: {}",
+                      teller.subject(), lead.guard, exportErrorOf(lead));
+    } else if (!lead.now.empty()) {
+        teller.told.headline =
+            formatted("{} changes {} from {} to {}. The exported program does not: every call behaves as the first.",
+                      teller.subject(), lead.guard, lead.was, lead.now);
+    } else {
+        teller.told.headline = formatted(
+            "{} stores a tensor in {}, which is not a buffer. The exported program does not, so no later call sees it.",
+            teller.subject(), lead.guard);
+    }
+    teller.citeOrigin("changes it");
+    if (teller.isInLibrary())
+        teller.suggest(manual("If a later call needs it, pass it in and out of a wrapper module."));
+    teller.suggestEdit(
+        unsafe(SuggestionKind::rewrite, "buffer",
+               "If a later call needs it, make it a tensor under register_buffer, and change it in place.",
+               "The state_dict gains an entry."));
+    teller.suggestEdit(
+        skippedWhenCompiling(teller.code.statement(), "An exported or compiled model then leaves it as it is."));
+}
+
+}  // namespace
+
+void tellExportState(FindingTeller& teller) {
+    if (teller.finding.topic == Topic::mutation) return tellMutation(teller);
+    teller.told.headline = formatted(
+        "{} leaves a fake tensor in {}. It has no data, so code that reads it after the export fails or is wrong.",
+        teller.subject(), teller.lead.guard);
+    teller.citeOrigin("stores it");
+    teller.suggestEdit(skippedWhenCompiling(
+        teller.code.statement(), "That is true during an export, but torch.compile then leaves the store out too."));
+    teller.suggest(manual("Export a copy.deepcopy of the model, if the model is what holds it."));
+}
+
+}  // namespace unspool

@@ -1,0 +1,39 @@
+// The suggestions that many rules make, with their edits. Each has no title where it does not apply.
+#pragma once
+
+#include "recorder/diagnosis/finding_teller.h"
+
+namespace unspool {
+
+/// `suggestion`, carried out by putting `text` in place of `code`. It imports torch if the text needs that.
+Suggestion replacing(Suggestion suggestion, const Code& code, const std::string& text);
+/// `suggestion`, carried out by running a statement before the call of torch.compile. `module` is imported for it.
+Suggestion runningFirst(const FindingTeller& teller, Suggestion suggestion, const std::string& statement,
+                        std::string_view module = {});
+/// `suggestion`, carried out by giving the call of torch.compile or export a keyword. An empty value removes it.
+Suggestion withOption(const FindingTeller& teller, Suggestion suggestion, std::string_view keyword,
+                      const std::string& value);
+
+/// For a switch in torch._dynamo.config that exists, and is not yet as wanted. `effect` follows a comma.
+Suggestion bySetting(const FindingTeller& teller, std::string_view name, bool on, std::string_view effect,
+                     std::string changes = {});
+Suggestion withBackend(const FindingTeller& teller, const std::string& backend, std::string_view effect);
+Suggestion allowingDynamicSizes(const FindingTeller& teller);
+/// Gives up a size that an export declares dynamic.
+Suggestion fixingTheSize();
+Suggestion withoutFullgraph(const FindingTeller& teller);
+/// Puts a statement, or the whole of an `if`, under a test of torch.compiler.is_compiling().
+Suggestion skippedWhenCompiling(const Code& statement, std::string changes);
+/// Puts torch.compiler.disable on the user's function that `code` is in.
+Suggestion disablingFunctionOf(const Code& code, std::string_view reason);
+/// Compiles the modules that trace whole, in place of the model or function around them. `site` is to stay outside.
+Suggestion compilingWholeParts(const FindingTeller& teller, const CallPath& path, const Site& site);
+/// Leaves the library's module that a site runs in uncompiled, if it holds no other module.
+Suggestion disablingModuleOf(const FindingTeller& teller, const CallPath& path, const Site& site);
+/// For each value of the user's choice that leads to a library's line.
+void suggestOtherChoices(FindingTeller& teller);
+
+/// The variable that holds the compiled model, or else "model".
+std::string nameOfModel(const FindingTeller& teller);
+
+}  // namespace unspool

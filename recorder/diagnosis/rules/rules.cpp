@@ -1,0 +1,77 @@
+#include "recorder/diagnosis/rules/rules.h"
+
+#include <algorithm>
+#include <variant>
+
+#include "recorder/diagnosis/facts/exports.h"
+
+namespace unspool {
+namespace {
+
+using AnyRule = std::variant<Rule*, BreakRule*, RecompileRule*>;
+
+struct RuleEntry {
+    AnyRule rule;
+    std::vector<Topic> topics;
+};
+
+AnyRule ruleFor(Topic topic) {
+    using enum Topic;
+    static const std::vector<RuleEntry> rules{
+        {readBranch, {branch, while_loop, random_branch, number_branch, data_operator}},
+        {readCheck, {assertion}},
+        {readScalar, {scalar, logged_scalar}},
+        {readDataSize, {data_sized}},
+        {readOutput, {print, logging, warning}},
+        {readTraining,
+         {backward, autograd_grad, module_hook, tensor_hook, optimizer, scheduler, new_parameter, new_leaf}},
+        {readHigherOrder, {control_flow}},
+        {readMark, {forbidden, disabled, explicit_break}},
+        {tellException, {exception, operands, numpy_operand}},
+        {tellMisuse, {double_backward, donated_buffer, wrapper_prefix}},
+        {tellTracerFault, {tracer_fault}},
+        {tellDeclaredSize, {constraint, narrowed_size, size_relation}},
+        {tellAutomaticSize, {automatic_size}},
+        {tellDataGuard, {data_guard}},
+        {tellExportData, {fake_data}},
+        {tellExportClass, {unknown_input, unknown_output}},
+        {tellExportState, {mutation, leaked_fake}},
+        {tellLowering, {lowering}},
+        {tellExportFailure, {export_failed}},
+        {tellBackend,
+         {backend, backend_limit, compiler, saved_inplace, wrong_fake, kernel_error, autograd_rule, no_derivative,
+          own_backend}},
+        {tellWrongResult, {wrong_result, rounding, not_compared}},
+        {tellSlowCompile, {unrolled_loop, repeated_block}},
+        {tellNotCompiled, {skipped_frame, never_called, bypassed, switched_off}},
+        {readSizeChange, {size, size_one, size_condition, fixed_size, parameter_size}},
+        {readTensorChange, {rank, stride, dtype, requires_grad, mode, inference_tensor, aliasing}},
+        {readValueChange, {training, flag, number, attribute, key, constant, optimizer_setting, guard}},
+        {readObjectChange, {length, keys, new_object, type, hooks, compiled_again}},
+        {tellHazard, {frozen, late_hook, cached, generator}},
+    };
+    const auto found =
+        std::ranges::find_if(rules, [&](const auto& each) { return std::ranges::count(each.topics, topic) > 0; });
+    return found == rules.end() ? AnyRule(readUntraceable) : found->rule;
+}
+
+}  // namespace
+
+BreakRule* breakRuleFor(Topic topic) {
+    const auto rule = ruleFor(topic);
+    return std::holds_alternative<BreakRule*>(rule) ? std::get<BreakRule*>(rule) : nullptr;
+}
+
+void applyRule(FindingTeller& teller) {
+    const auto rule = teller.lead.cause == Cause::missing_kernel ? tellExportData : ruleFor(teller.finding.topic);
+    if (const auto* for_break = std::get_if<BreakRule*>(&rule)) return tellBreak(teller, *for_break);
+    if (const auto* for_change = std::get_if<RecompileRule*>(&rule)) return tellRecompile(teller, *for_change);
+    std::get<Rule*>(rule)(teller);
+    if (onnxRecovered(teller.recording, teller.lead)) {
+        teller.told.notes.emplace_back("torch.onnx.export went on with a strict export, which captured the model.");
+    } else if (isOnnxAttempt(teller.path) && teller.finding.problems.size() > 1) {
+        teller.told.notes.emplace_back("torch.onnx.export then tried another way, which failed too.");
+    }
+}
+
+}  // namespace unspool
