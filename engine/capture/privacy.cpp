@@ -20,6 +20,7 @@ public:
         constexpr std::size_t longest_setting = 8;
         PyObject* raw = value.ptr();
         if (raw == nullptr || depth > deepest || --budget_ < 0) return;
+        if (isNumpyNumber(value)) return search(attempt(PyNumber_Float(raw)), true, depth);
         if (is_data && PyFloat_Check(raw)) screen_.noteData(formatted("{}", PyFloat_AS_DOUBLE(raw)));
         if (is_data && (PyLong_CheckExact(raw) || (with_strings_ && lengthOfText(value) > 0)))
             screen_.noteData(describe(value));
@@ -59,6 +60,11 @@ std::int64_t lengthOfText(Handle object) {
     return PyUnicode_CheckExact(object.ptr()) ? PyUnicode_GET_LENGTH(object.ptr())
            : PyBytes_CheckExact(object.ptr()) ? PyBytes_GET_SIZE(object.ptr())
                                               : 0;
+}
+
+bool isNumpyNumber(Handle object) {
+    return typeName(object).starts_with("numpy.") &&
+           (inherits(object, "numpy.floating") || inherits(object, "numpy.integer"));
 }
 
 void noteData(privacy::Screen& screen, Handle value) {

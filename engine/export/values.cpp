@@ -53,11 +53,6 @@ std::size_t firstItemsOf(Handle container, ValueKind kind, std::vector<Object>& 
     return all.size();
 }
 
-bool isNumpyNumber(Handle object) {
-    return typeName(object).starts_with("numpy.") &&
-           (inherits(object, "numpy.floating") || inherits(object, "numpy.integer"));
-}
-
 bool hasItems(ValueKind kind) {
     return kind == ValueKind::sequence || kind == ValueKind::mapping || kind == ValueKind::set ||
            kind == ValueKind::exception;
@@ -161,8 +156,7 @@ ValueId Values::idOf(Handle object, const std::string& source, int depth) {
     writer_.append(row);
     const bool is_real = kind == ValueKind::tensor && !fakeTensorIn(object);
     if (is_real) writer_.screen().holdsData(row.id);
-    if (isNumpyNumber(object) && writer_.screen().isData(row.id))
-        capture::noteData(writer_.screen(), attempt(PyNumber_Float(object.ptr())));
+    if (capture::isNumpyNumber(object) && writer_.screen().isData(row.id)) capture::noteData(writer_.screen(), object);
     // NumPy refuses to resize an array that has another reference, even a weak one.
     if (kind == ValueKind::constant || depth > limits::value_depth || inherits(object, "numpy.ndarray")) return row.id;
 

@@ -193,7 +193,8 @@ void Redactor::quotedStrings(std::string& text) const {
             continue;
         const auto contents = contentsOf(string);
         if (contents.empty() || (contents.starts_with('<') && contents.ends_with('>') && origins == 0)) continue;
-        const bool is_key = before.ends_with('[') && edits.after(string).starts_with(']') && contents.size() <= 3;
+        const bool is_key = before.ends_with('[') && edits.after(string).starts_with(']') &&
+                            (contents.size() <= 3 || origins == unread);
         const bool by_chance = origins == 0 || !is_value || is_key;
         if ((origins & credential) == 0 && by_chance && isMadeOfNames(contents)) continue;
         const auto mark = secretMark(string);
@@ -221,8 +222,9 @@ void Redactor::printedNumbers(std::string& text) const {
             if (!is_array && !isDistinctive(number)) continue;
             if (endsWithAny(edits.before(number), {".py:", "line ", "length "})) continue;
             const bool is_unread = (originsOf(number) & unread) != 0;
+            const bool follows_item = endsWithAny(edits.before(number), {"} ", "' "});
             const bool is_item = !keep_data_ && !isPublic(number) &&
-                                 (depth > 0 ? is_array || !isWhole(number) || is_unread
+                                 (depth > 0 ? is_array || follows_item || !isWhole(number) || is_unread
                                             : is_unread && edits.before(number).ends_with("== "));
             if (is_item || isPrivateNumber(number)) edits.replace(number, placeholderFor(number));
         }

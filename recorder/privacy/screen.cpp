@@ -14,21 +14,22 @@
 #include "recorder/privacy/value_flow.h"
 
 namespace unspool::privacy {
-namespace {
 
 /// What a text that nodes or values refer to says about the texts and arguments that go with it.
-enum class Role : std::uint8_t { none, holds_names, makes_tensor, fills_tensor };
+enum class TextRole : std::uint8_t { none, holds_names, makes_tensor, fills_tensor };
 
-Role roleOf(std::string_view text) {
+namespace {
+
+TextRole roleOf(std::string_view text) {
     const auto ends_with_any = [&](std::initializer_list<std::string_view> ends) {
         return std::ranges::any_of(ends, [&](std::string_view each) { return text.ends_with(each); });
     };
-    if (ends_with_any({"_modules", "_parameters", "_buffers", "__dict__"})) return Role::holds_names;
-    if (!text.starts_with(R"({"name":)")) return Role::none;
-    if (contains(text, ".full") || contains(text, "scalar_tensor")) return Role::fills_tensor;
-    return contains(text, "ensor\"") && !contains(text, "aten.") ? Role::makes_tensor
-           : contains(text, "array\"")                           ? Role::makes_tensor
-                                                                 : Role::none;
+    if (ends_with_any({"_modules", "_parameters", "_buffers", "__dict__"})) return TextRole::holds_names;
+    if (!text.starts_with(R"({"name":)")) return TextRole::none;
+    if (contains(text, ".full") || contains(text, "scalar_tensor")) return TextRole::fills_tensor;
+    return contains(text, "ensor\"") && !contains(text, "aten.") ? TextRole::makes_tensor
+           : contains(text, "array\"")                           ? TextRole::makes_tensor
+                                                                 : TextRole::none;
 }
 
 template <class Entry, class Change>
@@ -46,12 +47,13 @@ template <class Change>
 void changeTexts(std::string& bytes, const Change& change) {
     std::string out(bytes.size() + longest_varint, '\0');
     std::size_t used = 0;
-    std::string text;
+    std::unordered_map<std::string_view, std::string> changed;  // most guards are like many others
     for (std::string_view rest = bytes; !rest.empty();) {
         auto field = takeField(rest);
         if (!field.text.empty() && !couldBeWord(field.text)) {
-            change(text = field.text);
-            field.text = text;
+            const auto [known, is_new] = changed.try_emplace(field.text, field.text);
+            if (is_new) change(known->second);
+            field.text = known->second;
         }
         out.resize(std::max(out.size(), used + longest_varint + field.text.size()));
         used = static_cast<std::size_t>(putField(out.data() + used, field) - out.data());
@@ -82,7 +84,7 @@ struct Screen::State {
     ValueFlow values;
     std::unordered_set<std::size_t> variables;
     std::unordered_set<FileId> users_files;
-    std::unordered_map<TextId, Role> roles;
+    std::unordered_map<TextId, TextRole> roles;
     std::unordered_map<GraphId, GraphRow> graphs;
     std::unordered_map<NodeId, Doubted> doubted_nodes;
     std::unordered_set<CompileId> folded;
@@ -98,9 +100,9 @@ struct Screen::State {
         }
     }
 
-    Role role(TextId text) const {
+    TextRole role(TextId text) const {
         const auto found = roles.find(text);
-        return found == roles.end() ? Role::none : found->second;
+        return found == roles.end() ? TextRole::none : found->second;
     }
 
     bool isFolded(CompileId compile) const { return !is_recording || folded.contains(compile); }
@@ -231,11 +233,11 @@ void Screen::redact(TextRow& row) {
     auto& state = *state_;
     state.values.see(row);
     const auto role = roleOf(row.body);
-    if (role != Role::none) state.roles[row.id] = role;
+    if (role != TextRole::none) state.roles[row.id] = role;
     if (row.body.starts_with(R"({"name":)")) return;
     if (startsWithAny(row.body, {"{\"", "[{\"", "\""}) || isNumber(row.body)) {
         redactNode(state.redactor, row.body, {.strings = true, .distinctive = true});
-    } else if (state.role(row.prefix) != Role::holds_names && row.body.find_first_of("'\"") != std::string::npos) {
+    } else if (state.role(row.prefix) != TextRole::holds_names && row.body.find_first_of("'\"") != std::string::npos) {
         redactField(row.body);
     }
 }
@@ -290,7 +292,7 @@ void Screen::redact(NodeRow& row) {
     const auto& graph = state.graphs[row.graph];
     const auto role = state.role(row.target);
     const bool is_folded = graph.stage == Stage::optimised && state.isFolded(graph.compile);
-    const Doubted doubted{role == Role::makes_tensor, is_folded, is_folded && role == Role::fills_tensor,
+    const Doubted doubted{role == TextRole::makes_tensor, is_folded, is_folded && role == TextRole::fills_tensor,
                           row.op == NodeOp::output, row.op == NodeOp::output};
     if (doubted.listed || doubted.floats || doubted.strings) state.doubted_nodes[row.id] = doubted;
     state.latest = graph.compile;

@@ -37,7 +37,9 @@ ValueFlow::Operation ValueFlow::operationOf(std::string_view opname, std::string
     if (opname.starts_with("BUILD_")) return {Action::builds, counted(opname == "BUILD_MAP" ? 2 : 1, 0)};
     if (startsWithAny(opname, {"GET_ITER", "FOR_ITER", "UNPACK_"})) return {Action::builds, 1};
     if (opname == "BINARY_SLICE") return {Action::computes, 3};
-    if (opname == "FORMAT_VALUE") return {Action::computes, static_cast<std::uint8_t>(counted(1, 0) >= 4 ? 2 : 1)};
+    // Each engine has its own way to say that a format comes with the value.
+    if (opname == "FORMAT_VALUE" && (counted(1, 0) >= 4 || argument.ends_with("True)") || argument.ends_with("format")))
+        return {Action::computes, 2};
     if (startsWithAny(opname, {"BINARY_", "INPLACE_", "COMPARE_", "CONTAINS_", "FORMAT_WITH", "STORE_SUBSCR"}))
         return {Action::computes, 2};
     if (startsWithAny(opname, {"UNARY_", "FORMAT_", "CONVERT_", "TO_BOOL"}) || opname.ends_with("_IF_TRUE") ||

@@ -63,22 +63,23 @@ def inputs():
 """
 
 BREAKS = """
-def f(x, words, counts, queue, members):
+def f(x, words, counts, queue, members, scalar):
     one = x.sum().item()
     y = x * one + x / (one + 1)
     label = f"{one:.1f}"
     many = x.tolist()
     y = y + many[0] + sum(many) / 2 + torch.tensor(many) + len(label)
-    y = y + float(counts[0]) + len(queue) + len(members)
+    y = y + float(counts[0]) + len(queue) + len(members) + scalar
     return y + len(words), many
 
 def run_breaks(compile):
     compile(f)(
         torch.tensor([number(20.0), 2.0]),
-        numpy.array([mark("array")]),
+        numpy.array([mark("array"), number(32)], dtype=object),
         numpy.array([number(30.0)]),
         collections.deque([mark("deque")]),
         {mark("set"), mark("bytes").encode()},
+        numpy.float64(number(31)),
     )
 """
 
@@ -91,6 +92,7 @@ class Lookup(torch.nn.Module):
 
     def forward(self, x):
         first, second = self.array.tolist()
+        label = f"{second:.1f}"
         return x * first + self.array[1] + torch.from_numpy(self.array) + len(self.words.tolist())
 
 torch.export.export(Model(), inputs(), strict=False)
@@ -231,6 +233,15 @@ def test_an_unread_value_shows_its_type_and_length(record):
     shown = texts(run.last_in("f")[0].locals)
     assert shown["words"] == "[<str, length 300>, <bytes, length 3>]"
     assert (shown["mode"], shown["sizes"]) == ("'plain'", "[<int>, <int>]")
+
+
+def test_a_value_is_known_by_the_name_of_its_keyword(record):
+    run = record("""
+        def add(x, shift):
+            return x + shift
+        compiled(lambda x, **options: add(x, **options))(torch.ones(1), shift=torch.ones(1))
+    """)
+    assert "['shift']" in run.last_in("add")[0].locals["shift"].source
 
 
 def test_a_recompile_names_what_changed_unless_it_is_a_secret(tmp_path, marks_in):
