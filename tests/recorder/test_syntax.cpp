@@ -8,23 +8,25 @@ using namespace unspool;
 
 namespace {
 
-constexpr std::string_view sample = R"(import torch.nn.functional as F
-from torch import arange as count
-
-@decorated(1)
-async def step(x: "Tensor", /, *rest, range=None, **options) -> int:
-    """A docstring with an # and a ' in it."""
-    label = f"é {x.item():>{width}.2f} {{not a field}}"  # a comment (
-    if (y := x[1:, ::2]) is not None and not -x ** 2 > 1e-3: return F.pad(
-        y, pad=(0, 1)), range(3)
-    elif x in {1: 2, **options}:
-        pass
-    match x:
-        case 1:
-            count(x)
-    return [each for each in rest if each] if x else lambda a=1: a
-
-for _ in range(2): print(_); continue)";
+// Not a raw string, which moc cannot read.
+constexpr std::string_view sample =
+    "import torch.nn.functional as F\n"
+    "from torch import arange as count\n"
+    "\n"
+    "@decorated(1)\n"
+    "async def step(x: \"Tensor\", /, *rest, range=None, **options) -> int:\n"
+    "    \"\"\"A docstring with an # and a ' in it.\"\"\"\n"
+    "    label = f\"é {x.item():>{width}.2f} {{not a field}}\"  # a comment (\n"
+    "    if (y := x[1:, ::2]) is not None and not -x ** 2 > 1e-3: return F.pad(\n"
+    "        y, pad=(0, 1)), range(3)\n"
+    "    elif x in {1: 2, **options}:\n"
+    "        pass\n"
+    "    match x:\n"
+    "        case 1:\n"
+    "            count(x)\n"
+    "    return [each for each in rest if each] if x else lambda a=1: a\n"
+    "\n"
+    "for _ in range(2): print(_); continue";
 
 std::vector<std::string> linesOf(std::string_view text) {
     const auto lines = split(text, '\n');
