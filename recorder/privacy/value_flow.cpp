@@ -71,7 +71,10 @@ void ValueFlow::see(const InstructionRow& row) {
     if (opname == texts_.end()) return;
     const auto operation = operationOf(opname->second.opname, row.argument);
     if (operation.action == Action::loads_constant) redactor_.noteAllIn(row.argument, in_code);
-    if (operation.action != Action::moves || operation.name != CredentialName::no) operations_[row.id] = operation;
+    if (!store_again_) return;
+    const auto index = static_cast<std::size_t>(raw(row.id));
+    if (index >= operations_.size()) operations_.resize(2 * index + 1);
+    operations_[index] = operation;
 }
 
 template <class Visit>
@@ -91,7 +94,8 @@ void ValueFlow::see(const StepRow& row) {
                           (operation_.action == Action::calls && row.run == step_.run);
     if (has_read) eachOperand([&](ValueId each) { reveal(each); });
     step_ = row;
-    operation_ = foundOrDefault(operations_, row.instruction);
+    const auto index = static_cast<std::size_t>(raw(row.instruction));
+    operation_ = index < operations_.size() ? operations_[index] : Operation{};
     step_made_value_ = false;
     see(LinkRow{{}, row.top, {}});
 }

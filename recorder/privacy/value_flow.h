@@ -62,8 +62,8 @@ private:
     std::function<void(const ValueRow&)> store_again_;
     std::unordered_map<TextId, Text> texts_;
     std::unordered_map<TrackerId, Tracker> trackers_;
-    std::unordered_map<InstructionId, Operation> operations_;
-    std::array<LinkRow, 4096> links_;  // the latest, by id
+    std::vector<Operation> operations_;  // by an instruction's id
+    std::array<LinkRow, 4096> links_;    // the latest, by id
     StepRow step_;
     Operation operation_;
     bool step_made_value_ = false;

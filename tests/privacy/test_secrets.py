@@ -249,7 +249,7 @@ def test_a_recompile_names_what_changed_unless_it_is_a_secret(tmp_path, marks_in
         def by_mode(x, mode):
             return x + (mode == "a")
         def by_item(x):
-            return x + [0, 1][x.sum().item() > 0]
+            return x * x.sum().item()
         def by_key(x, api_key):
             return x + (api_key == "a")
         def by_variable(x):
