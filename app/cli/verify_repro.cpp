@@ -22,7 +22,8 @@ std::string whyNoScript(const Comparison& comparison) {
         return formatted("a script cannot name the backend {}: `unspool export` writes the graph that it was given",
                          comparison.backend);
     return comparison.narrowing == Narrowing::fewest
-               ? "the operations of this wrong result use a subgraph or a module, which a script cannot hold"
+               ? "a script cannot hold the operations of this wrong result: they use a subgraph, a module, a custom "
+                 "operator or a collective, or else a number from a tensor, which is stored only with --keep-data"
                : "this wrong result was not narrowed to any operations, so there is no script for it";
 }
 

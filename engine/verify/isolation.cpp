@@ -132,7 +132,7 @@ const std::vector<std::uint32_t> harmless_calls{
     SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk, SYS_msync, SYS_mbind, SYS_get_mempolicy,
     SYS_membarrier,
     SYS_clone, SYS_wait4, SYS_waitid, SYS_exit, SYS_exit_group, SYS_tkill, SYS_futex, SYS_set_robust_list, SYS_rseq,
-    SYS_set_tid_address, SYS_prctl, SYS_sched_yield, SYS_sched_getaffinity, SYS_getcpu,
+    SYS_set_tid_address, SYS_prctl, SYS_sched_yield, SYS_sched_getaffinity, SYS_sched_setaffinity, SYS_getcpu,
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_restart_syscall,
     SYS_ppoll, SYS_pselect6, SYS_nanosleep, SYS_clock_nanosleep, SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday,
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getrusage, SYS_times,

@@ -1,7 +1,7 @@
 """Random programs behave under `verify` as they do alone, and no planted fault is counted as agreement."""
 
 import pytest
-from random_programs import broken_promise, program_of
+from verify.random_programs import broken_promise, program_of
 
 
 @pytest.mark.parametrize("seed", range(20))

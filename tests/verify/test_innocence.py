@@ -113,3 +113,18 @@ def test_reading_the_clock_hides_no_fault(verify):
         swapping("sin", "cos")(f)(torch.ones(3))
     """)
     assert run.counts == {"calls": 1, "wrong": 1}
+
+
+def test_a_generator_that_dynamo_turns_into_another_iterator_agrees(verify):
+    run = verify("""
+        def f(x):
+            y = x.sin()
+            return (y * each for each in range(2))
+        seen = list(compiled(f)(torch.ones(1)))
+    """)
+    assert run.counts == {"calls": 1, "agreed": 1} and len(run.result["seen"]) == 2
+
+
+def test_where_the_live_code_draws_its_own_numbers_a_twin_is_checked(verify):
+    run = verify("torch.compile(lambda x: torch.nn.functional.dropout(x))(torch.ones(8))")
+    assert run.counts == {"calls": 1, "partly_compared": 1} and "The live code of <lambda> was not" in run.notes[0]

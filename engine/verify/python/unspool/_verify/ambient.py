@@ -13,6 +13,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import torch
 from torch import Tensor
 from torch._dynamo.eval_frame import skip_code
+from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
 from unspool._native import verify
 
@@ -117,10 +118,16 @@ def _without_warnings() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _without_function_modes() -> Iterator[None]:
+    """The default device stays: an older Dynamo leaves it out of its graphs."""
     modes = [torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())]
+    kept = [each for each in reversed(modes) if isinstance(each, DeviceContext)]
+    for each in kept:
+        torch._C._push_on_torch_function_stack(each)
     try:
         yield
     finally:
+        for _ in kept:
+            torch._C._pop_torch_function_stack()
         for each in reversed(modes):
             torch._C._push_on_torch_function_stack(each)
 

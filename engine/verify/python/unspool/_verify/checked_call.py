@@ -10,7 +10,7 @@ from unspool._verify import routing
 from unspool._verify.ambient import aside
 from unspool._verify.calls.check import CallCheck, Situation, Verdict
 from unspool._verify.calls.runs import Call
-from unspool._verify.comparison import Comparison, Hindered, hindrance_of, left_out
+from unspool._verify.comparison import Comparison, Hindered, hindrance_of, keeping_own_trouble, left_out
 from unspool._verify.faults import Faults
 from unspool._verify.graphs.check import GraphCheck, GraphFault
 from unspool._verify.graphs.graph import Graph
@@ -67,7 +67,8 @@ class CheckedCall:
             if self.entry.graphs and not self._is_over:
                 count()
                 if self._checks:
-                    self._end(verdict)
+                    with keeping_own_trouble():
+                        self._end(verdict)
         return result
 
     def _attempt(self, work: Callable[[], T]) -> T | None:
@@ -97,7 +98,7 @@ class CheckedCall:
     def _ask(self, check: CallCheck, result: object, seconds: float) -> Verdict:
         situation = Situation(
             has_fault=bool(self._faults),
-            is_all_compared=all(each.is_compared for each in self._checks),
+            is_all_compared=all(each.is_compared or each.is_raced for each in self._checks),
             drew=any(each.drew for each in self._checks),
             drew_its_own=any(each.drew_its_own for each in self._checks),
             has_backward=all(each.backend.stage != "inductor" for each in self.entry.graphs),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import traceback
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -111,3 +113,12 @@ def hindrance_of(error: BaseException, otherwise: Hindrance = "own_fault") -> Hi
     if os.environ.get("UNSPOOL_LOG"):
         traceback.print_exception(error)
     return Hindered("memory") if is_out_of_memory(error) else Hindered(otherwise, type(error).__name__)
+
+
+@contextlib.contextmanager
+def keeping_own_trouble() -> Iterator[None]:
+    """For bookkeeping, whose failure must not reach the program."""
+    try:
+        yield
+    except (Exception, Hindered) as error:
+        hindrance_of(error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from typing import Any
 
@@ -55,7 +56,8 @@ class Sampler:
 
     def takes(self, module: torch.nn.Module | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         self.calls += 1
-        with torch._C.DisableTorchFunction():
+        tensors = None
+        with torch._C.DisableTorchFunction(), contextlib.suppress(RuntimeError):  # another thread may change a dict
             tensors = _described((args, kwargs))
         kind = hash((tensors, tuple(kwargs), torch.is_grad_enabled(), module is not None and module.training))
         is_new = kind not in self._kinds

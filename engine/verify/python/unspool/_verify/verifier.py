@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401 - their pools must stop after `_finish`, so they register first
 import contextlib
 import dataclasses
 import functools
@@ -137,7 +139,7 @@ class Verifier:
             made = decorate(owner, function)
             is_plain = isinstance(made, FunctionType) and not getattr(owner, "export", False)
             is_ours = is_plain and self._open and not _is_compiled_by_pytorch()
-            return self._wrapped(made, _backend_key(owner.callback)) if is_ours else made
+            return self._wrapped(made, _backend_key(getattr(owner, "callback", None))) if is_ours else made
 
         def compile_graph(output: Any, module: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
             is_ours = routing.current.route is not None and self._open and not output.export

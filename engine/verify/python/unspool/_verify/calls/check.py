@@ -37,6 +37,7 @@ class Situation:
 
     #: A graph is wrong. Then only a name for the fault is wanted, and whether it reaches the caller.
     has_fault: bool
+    #: Every graph's live run has been accounted for, so it is not why the call differs.
     is_all_compared: bool
     drew: bool
     drew_its_own: bool

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import pickle
 import sys
 import types
@@ -31,6 +32,7 @@ from unspool._verify.owners import is_users_file, is_users_module
 #: Of a larger tensor only the version counter is read.
 _LARGEST_READ = 1 << 30
 _ROW = 1024
+_MOST_ITERATED = 1000
 #: The compiler's own objects, and those that lead to most of the process.
 _NOT_ENTERED = ("torch._", "torch.fx.graph.", "torch.fx.node.", "unspool.", "logging.", "threading.", "_pytest.")
 #: Their instances only hold things, for whoever holds them.
@@ -78,7 +80,9 @@ class Reach(Survey):
 
     def open(self, name: str, value: Any, is_optional: bool) -> None:
         kind = type(value)
-        if self._is_in_result:
+        if self._is_in_result and issubclass(kind, Iterator):
+            self._use_up(name, value, is_optional)
+        elif self._is_in_result:
             super().open(name, value, is_optional)
         elif kind is types.FunctionType:
             self._open_function(value)
@@ -94,6 +98,17 @@ class Reach(Survey):
                     self._open_namespace(base.__name__, base, vars(base))
         else:
             self._open_instance(name, value, is_optional)
+
+    def _use_up(self, name: str, iterator: Iterator[Any], is_optional: bool) -> None:
+        """Dynamo gives back another kind of iterator than eager, so only the items can be compared."""
+        try:
+            items = list(itertools.islice(iterator, _MOST_ITERATED))
+        except Exception:
+            items = None
+        if items is None or len(items) == _MOST_ITERATED:
+            self.unseen.append(f"{name}, which is an iterator that raises or goes on and on")
+        else:
+            self.push(iter([(name, items)]), is_optional)
 
     def _open_instance(self, name: str, value: Any, is_optional: bool) -> None:
         kind = type(value)

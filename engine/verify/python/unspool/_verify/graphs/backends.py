@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from unspool._verify.judging.tensors import is_subclass
 
 Function = Callable[..., Any]
 
@@ -29,7 +30,9 @@ def _fake_inputs(args: Sequence[Any], dynamic: list[tuple[int, ...]]) -> tuple[A
     fakes: list[Any] = []
     for index, (value, dimensions) in enumerate(zip(args, dynamic, strict=True)):
         source = LocalSource(f"input{index}")
-        if isinstance(value, Tensor):
+        if isinstance(value, Tensor) and is_subclass(value):
+            fakes.append(mode.from_tensor(value, source=source, static_shapes=True))
+        elif isinstance(value, Tensor):
             kinds = [DimDynamic.DUCK if each in dimensions else DimDynamic.STATIC for each in range(value.dim())]
             context: Any = StatelessSymbolicContext(dynamic_sizes=kinds)
             fakes.append(mode.from_tensor(value, source=source, symbolic_context=context))

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from unspool._verify.ambient import aside, untraced
-from unspool._verify.comparison import Hindered, hindrance_of
+from unspool._verify.comparison import Hindered, hindrance_of, keeping_own_trouble
 from unspool._verify.graphs.replay import Backward, Replay, edge_of
 from unspool._verify.graphs.snapshot import copy_of_value
 from unspool._verify.graphs.tape import Playback
@@ -162,7 +162,6 @@ class BackwardWatch:
             return
         if not self.has_begun:
             self.has_begun, self.creates_graph = True, torch.is_grad_enabled()
-            self._keeps_graph = torch._C._autograd._get_current_graph_task_keep_graph()
             torch.autograd.Variable._execution_engine.queue_callback(self._finish)
             with self._guarded():
                 aside(lambda: self._begin(targets))
@@ -173,6 +172,7 @@ class BackwardWatch:
     def _begin(self, targets: dict[str, Any]) -> None:
         if any(each._version != version for each, version in self._views):
             raise Hindered("unseen_backward", "a result that is a view was written to before the backward")
+        self._keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", bool)()
         if self.backwards == _MOST_BACKWARDS:
             raise Hindered(
                 "unseen_backward", f"only the first {_MOST_BACKWARDS} backward passes through one run are checked"
@@ -180,7 +180,9 @@ class BackwardWatch:
         require_room(2 * self.replay.snapshot.size + self.replay.room, self.replay.snapshot.device)
         self.backward.wanted = {name for name in self._inputs if name not in targets or _is_needed(targets[name])}
         self.backward.wanted.update(name for name, each in self._roots.items() if _is_read(each()))
-        self.backward.overwritten = self.replay.snapshot.changes_in_program(self._after_forward)
+        changes = self.replay.snapshot.changes_in_program(self._after_forward)
+        # What the graph writes itself, such as running statistics, is the least likely to be to blame.
+        self.backward.overwritten = dict(sorted(changes.items(), key=lambda each: each[0] in self._after_forward))
 
     def after_node(self, places: tuple[_Places, _Places, _Places], made: Sequence[Any], given: Sequence[Any]) -> None:
         if self._taping and self.replay.tape is not None:
@@ -204,7 +206,8 @@ class BackwardWatch:
     def _finish(self) -> None:
         self._is_over = True
         self.backward.flows = {name: [each, *self._inner[name]] for name, each in self._totals.items()}
-        self._done(self)
+        with keeping_own_trouble():
+            self._done(self)
 
     def expects_another(self) -> bool:
         """After a backward: whether the program has kept the graph. If so, it begins to listen again."""

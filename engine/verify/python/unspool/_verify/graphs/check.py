@@ -68,6 +68,8 @@ class GraphCheck:
         #: Whether the live forward was compared with eager's.
         self.is_compared = False
         self.drew = False
+        #: Whether it trains weights that other processes may write to at any time.
+        self.is_raced = False
         #: Whether the live code drew other random numbers than eager does.
         self.drew_its_own = False
         self.graph = graph
@@ -75,6 +77,7 @@ class GraphCheck:
         self._findings = findings
         self._foreign = graph.reading.foreign
         self._replay: Replay | None = None
+        self._entrances: Entrances | None = None
 
     def run(self, args: tuple[Any, ...]) -> Any:
         inputs = [*args, *self.graph.held().values()]
@@ -82,14 +85,13 @@ class GraphCheck:
         self._attempt("a graph", lambda: self._prepare(inputs))
         if self._replay is None:
             return self.graph.live(*args)
-        entrances = Entrances(inputs)
         try:
             result = self._run_live(args, self._replay.tape)
         except Exception as error:
             if not is_out_of_memory(error) or self._foreign or self._replay.tape or self.graph.backend.is_programs:
                 raise
         else:
-            self._attempt("a graph", lambda: self._compare(inputs, entrances, result, saves_elsewhere))
+            self._attempt("a graph", lambda: self._compare(inputs, result, saves_elsewhere))
             if self.watch is None:
                 self._replay = None
             return result
@@ -119,10 +121,13 @@ class GraphCheck:
             raise Hindered("opaque", self._foreign)
         if reading.needs_tape and graph.backend.uses_cuda_graphs:
             raise Hindered("opaque", "a custom operator or a collective inside a CUDA graph")
+        weights = (each for each in inputs if isinstance(each, torch.nn.Parameter) and is_plain(each))
+        self.is_raced = any(each.device.type == "cpu" and each.untyped_storage().is_shared() for each in weights)
         ambient = Ambient(each for each in inputs if isinstance(each, torch.Generator))
         snapshot = Snapshot(inputs, reading.working_size, reading.reads_storage)
         outputs = [OUTPUT + getattr(each, "name", "") for each in outputs_of(graph.module)]
         tape = Tape() if reading.needs_tape else None
+        self._entrances = Entrances(inputs)
         self._replay = Replay(snapshot, [*reading.input_names, *graph.held()], outputs, ambient, tape)
         self._replay.room = reading.working_size
 
@@ -151,14 +156,17 @@ class GraphCheck:
 
     def _tell(self, ruling: Ruling, is_second: bool = False, overwritten: Sequence[str] = ()) -> None:
         assert self._replay is not None
+        if ruling.faults and self.is_raced and self._replay.snapshot.changes_in_program({}):
+            raise Hindered("unrepeatable", "it: its weights are in shared memory, and have been written to")
         if ruling.faults:
             self._findings.fault(GraphFault(self.graph, self._replay, ruling.faults, self.drew, is_second, overwritten))
         for each in ruling.notes():
             self._findings.note(each)
 
-    def _compare(self, inputs: list[Any], entrances: Entrances, result: object, saves_elsewhere: bool) -> None:
-        replay, live = self._replay, Outcome()
-        assert replay is not None
+    def _compare(self, inputs: list[Any], result: object, saves_elsewhere: bool) -> None:
+        replay, live, entrances = self._replay, Outcome(), self._entrances
+        self._entrances = None
+        assert replay is not None and entrances is not None
         self.drew = replay.ambient.draws.happened()
         self.drew_its_own = self.drew and self.graph.backend.draws_its_own
         if replay.tape is not None:
@@ -170,8 +178,8 @@ class GraphCheck:
             return self._compare_second(trains)
         self.drew_its_own = False
         ruling = self._rule(lambda: live, None)
-        self.is_compared = True
         self._tell(ruling)
+        self.is_compared = True
         if trains and all(each.mismatch == "aliasing" for each in ruling.faults):
             written = [
                 each for name, each in zip(replay.input_names, inputs, strict=True) if ("write", name) in live.seen
@@ -207,8 +215,10 @@ class GraphCheck:
         if any(is_plain(each) and needing.count(storage_key(each)) > 1 for each in written):
             raise Hindered("unseen_backward", "it writes to inputs that share memory and need gradients")
         expected = itertools.compress(replay.output_names, self.graph.reading.differentiable)
-        if not roots or any(each not in roots for each in expected):  # no backward will come through those
+        if any(each not in roots for each in expected):  # no backward will come through those
             return self._try_gradients()
+        if not roots:
+            return None
         if _compiles_autograd():
             raise Hindered("unseen_backward", "compiled autograd runs its backward")
         if replay.tape is not None and saves_elsewhere:

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, UntypedStorage
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map, tree_map_only
 from unspool._verify.comparison import Hindered, is_out_of_memory
@@ -25,6 +26,7 @@ WIDE = {
     torch.complex64: torch.complex128,
 }
 _CHOICES = frozenset("topk sort argsort argmax argmin max min kthvalue median nanmedian mode".split())
+_TRACING_MODES = (torch._C._TorchDispatchModeKey.FAKE, torch._C._TorchDispatchModeKey.PROXY)
 _PRODUCTS = frozenset("mm bmm addmm baddbmm addbmm matmul linear einsum tensordot".split())
 
 
@@ -72,7 +74,12 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None) -> Any:
         kwargs = kwargs or {}
-        if hasattr(func, "_schema") and any(map(is_subclass, tensors_in((args, kwargs)))):
+        subclasses = [each for each in tensors_in((args, kwargs)) if is_subclass(each)]
+        # DTensor works out shapes on fake tensors, and a backward may be compiled when it is first run.
+        is_tracing = any(torch._C._get_dispatch_mode(each) is not None for each in _TRACING_MODES)
+        if is_tracing or any(isinstance(each, FakeTensor) for each in subclasses):
+            return func(*args, **kwargs)
+        if subclasses and hasattr(func, "_schema"):
             return NotImplemented
         return self.dispatch(func, args, kwargs)
 

@@ -114,7 +114,10 @@ def _first_look(key: Key, eager: Outcome, other: Outcome) -> Difference | None:
 def first_differences(eager: Outcome, other: Outcome) -> dict[Key, Difference]:
     """All that is not plainly the same."""
     found = {}
+    unseen = tuple(name + each for name in unseen_in(eager, other) for each in ".[")
     for key in [*eager.seen, *(key for key in other.seen if key not in eager.seen)]:
+        if f"{key[1]}.".startswith(unseen):
+            continue
         if key[0] == "gradient" and (eager.backward_failure or other.backward_failure):
             continue
         if (difference := _first_look(key, eager, other)) is not None:

@@ -152,6 +152,8 @@ class Survey:
     def _visit(self, name: str, value: Any, is_optional: bool) -> None:
         kind = type(value)
         is_tensor = issubclass(kind, Tensor)
+        if issubclass(kind, (torch.nn.UninitializedParameter, torch.nn.UninitializedBuffer)):
+            return self.keep(name, Remark("a lazy tensor"), is_optional)
         if is_tensor or (is_array(value) and value.dtype.kind in "biufc"):
             self.keep(name, value, is_optional)
             if not is_tensor or kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ or not vars(value):
