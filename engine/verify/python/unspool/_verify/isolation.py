@@ -93,13 +93,14 @@ def _serve(job: Callable[[Channel], object], channel: Channel, draws: Any) -> No
     try:
         if not is_sealed:
             is_sealed, programs_threads = True, torch.get_num_threads()
-            torch.set_num_threads(1)
             gc.freeze()  # or a collection would copy every page that holds an object
             sys.dont_write_bytecode = True
             sys.settrace(None)
             sys.setprofile(None)
             torch._dynamo.eval_frame.skip_code(_refuse_streams.__code__)
             sys.addaudithook(_refuse_streams)
+        # After every fork, or autograd's threads would race to replace the pool that the fork has broken.
+        torch.set_num_threads(1)
         _refusal.lift()
         random.setstate(draws)  # Python seeds it anew in every child
         try:
