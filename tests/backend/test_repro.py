@@ -39,7 +39,7 @@ def test_a_failure_that_takes_two_operations_is_shrunk_to_them(record, tmp_path)
         torch.compile(step, backend="aot_eager")(torch.ones(4, requires_grad=True))
         """
     )
-    assert_refused(cli("repro", run.path, "-o", run.path), "the recording itself")
+    assert_refused(cli("repro", run.path, "-o", run.path), "it is a recording")
     assert_refused(cli("repro", run.path, "--finding", "9"), "no finding 9")
     assert run.repro(tmp_path / "repro.py")
     assert [re.search(r"\.(\w+)\(", each)[1] for each in operations_in(tmp_path / "repro.py")] == ["std", "mul_"]

@@ -13,6 +13,7 @@ import select
 import signal
 import socket
 import sys
+import threading
 import types
 
 import torch._dynamo
@@ -20,8 +21,12 @@ import torch.export._trace  # noqa: F401
 
 
 def report_ending(program, channel):
-    if channel in select.select([os.pidfd_open(program), channel], [], [])[0]:  # the client was killed
-        os.kill(program, signal.SIGKILL)
+    def stop_with_client():
+        with contextlib.suppress(OSError):
+            channel.recv(1)
+            os.kill(program, signal.SIGKILL)
+
+    threading.Thread(target=stop_with_client, daemon=True).start()
     status = os.waitstatus_to_exitcode(os.waitpid(program, 0)[1])
     with contextlib.suppress(OSError):
         channel.sendall(marshal.dumps(status))
