@@ -312,3 +312,23 @@ def test_a_report_leaves_out_the_secrets_of_an_earlier_release(tmp_path, marks_i
     unspool.report(old.parent, tmp_path / "page.html-job")
     assert not marks_in(tmp_path / "page.html", unpack=False, commands=False)
     assert "Model.forward" in (tmp_path / "page.html").read_text()
+
+
+def test_repro_shows_a_failure_without_the_data_in_its_graph(tmp_path, marks_in):
+    text = """
+        def step(x, ids, note):
+            hidden = x.sin() * torch.tensor(ids)
+            spread = (hidden * ids[0]).std() + hidden.std()
+            return hidden.mul_(ids[1]), spread
+        try:
+            aot = torch.compile(step, backend="aot_eager")
+            aot(torch.ones(2, requires_grad=True), [number(5.0), number(6.0)], mark("argument"))
+        except Exception:
+            pass
+    """
+    run = recorded(tmp_path, text)
+    script = run.path.with_name(run.path.name + ".py")
+    done = cli("repro", run.path, "-o", script)
+    assert done.returncode == 0 and "withheld(" in script.read_text(), done.stdout + done.stderr
+    script.with_suffix(".txt").write_text(done.stdout + done.stderr)
+    assert not marks_in(run.path, commands=False)
