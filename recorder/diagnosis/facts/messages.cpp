@@ -62,15 +62,18 @@ std::string fromRepr(std::string_view repr) {
 
 }  // namespace
 
-bool says(std::string_view message, Sign sign) {
+Signs::Signs(std::string_view message) {
     constexpr std::size_t most_read = 2000;
-    const auto words = lowered(message.substr(0, std::min(message.find("Hint:"), most_read)));
-    return std::ranges::any_of(split(phrasesOf(sign), '|'),
-                               [&](std::string_view each) { return contains(words, each); });
+    words_ = lowered(message.substr(0, std::min(message.find("Hint:"), most_read)));
 }
 
-bool says(const ProblemRow& problem, Sign sign) {
-    return says(problem.message.text, sign) || says(problem.context, sign) || says(problem.title, sign);
+Signs::Signs(const ProblemRow& problem) : Signs(problem.message.text) {
+    words_ += "\n" + Signs(problem.context).words_ + "\n" + Signs(problem.title).words_;
+}
+
+bool Signs::has(Sign sign) const {
+    return std::ranges::any_of(split(phrasesOf(sign), '|'),
+                               [&](std::string_view each) { return contains(words_, each); });
 }
 
 std::string nameIn(const ProblemRow& problem, Named what) {

@@ -42,9 +42,22 @@ enum class Sign : std::uint8_t {
     overwritten_output,
 };
 
-bool says(std::string_view message, Sign sign);
-/// In its title, its context, or its message before the hints.
-bool says(const ProblemRow& problem, Sign sign);
+/// What one message says before its hints. A problem's title and context count too.
+class Signs {
+public:
+    explicit Signs(std::string_view message);
+    explicit Signs(const ProblemRow& problem);
+
+    bool has(Sign sign) const;
+
+private:
+    std::string words_;
+};
+
+template <class Message>
+bool says(const Message& message, Sign sign) {
+    return Signs(message).has(sign);
+}
 
 /// Something that a message can name.
 enum class Named : std::uint8_t {

@@ -20,8 +20,9 @@ struct Obstacle {
     const Code code;           // at the origin
     /// The function whose call stopped the tracer: "time.time", "Logger.info". Empty if it was no call.
     const std::string callee;
+    const Signs signs{row};
 
-    bool says(Sign sign) const { return unspool::says(row, sign); }
+    bool says(Sign sign) const { return signs.has(sign); }
 };
 
 /// Whether the callee, or a frame of PyTorch's or Python's under the origin, is in a file whose path has this part.
