@@ -161,10 +161,17 @@ void compareFindings(const std::vector<KnownFinding>& known, const RunFindings& 
             [&](std::size_t old) { return key(edited == Edited::nothing || may_be_edited(known[old]), known[old]); },
             [&](std::size_t now) { return key(true, run.findings[now].known); });
     }
+    // The release that wrote format 1 gave some findings another topic, and missed a bypass after a first call.
+    const auto place = [&](const KnownFinding& each) {
+        return keyIf(!strict, word(each.kind), each.file, each.function, squeezed(each.code));
+    };
+    pairing.pairBy([&](std::size_t old) { return place(known[old]); },
+                   [&](std::size_t now) { return place(run.findings[now].known); });
     const bool is_one_whole_run = index_of_run.isOneWholeRun();
     for (std::size_t index = 0; index < run.findings.size(); ++index) {
         const auto& now = run.findings[index];
         const auto partner = pairing.partnerOf(index);
+        if (!partner && !strict && now.finding.topic == Topic::bypassed) continue;
         if (!partner) {
             const bool by_order = now.known.kind == ProblemKind::recompile && now.known.recompiles > 0 &&
                                   now.own_recompiles == 0 && !now.known.reached_limit;

@@ -151,6 +151,20 @@ def test_a_break_that_moves_to_another_function_is_new(run, baseline):
     assert lenient.passed and "the break in clean" in lenient.notes[0]
 
 
+def test_what_only_a_later_release_tells_does_not_fail_a_baseline_of_format_1(run, baseline):
+    earlier = as_format_1(baseline)
+    earlier.write_text(earlier.read_text().replace('"topic": "print"', '"topic": "unsupported"'))
+    bypass = (
+        "class Model(torch.nn.Identity):\n    def forward(self, x):\n        return x + 1\n"
+        "    def generate(self, x):\n        return self(x)\n"
+        "model = compiled(Model())\nmodel(torch.ones(2))\nmodel.generate(torch.ones(2))\n"
+    )
+    edited = run(("def scale", bypass + "def scale"))
+    assert [each.topic for each in changes(edited, baseline).new] == ["bypassed"]
+    lenient = changes(edited, earlier)
+    assert lenient.passed and "Not counted" in lenient.notes[0]
+
+
 FORKS = """
 import multiprocessing, os, sys
 
