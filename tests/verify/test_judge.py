@@ -51,7 +51,7 @@ WRAPPERS = [
     ValueError,
     lambda each: argparse.Namespace(y=each),
     lambda each: collections.UserDict(y=each),
-    lambda each: [0] * 20_000 + [each],
+    lambda each: [None] * 20_000 + [each],
     lambda each: {each},
     lambda each: {each: 1},
     lambda each: lambda: each,
