@@ -121,3 +121,19 @@ def test_the_program_ends_as_it_does_without_verify(verify, plainly, capsys, nam
     if name != "nested and raising" and not loses_writes:
         assert frames["unique_graphs"] - before == graphs
         assert run.counts.keys() <= {"calls", "agreed", "explained", "wrong"} or "history" in name, run.notes
+
+
+def test_a_custom_operator_that_writes_is_called_once_and_its_graph_is_compared(verify):
+    run = verify("""
+        calls, total, weight = [], torch.zeros(1), torch.ones(2, requires_grad=True)
+        @torch.library.custom_op("undisturbed::tally", mutates_args=["total"])
+        def tally(total: torch.Tensor) -> None:
+            calls.append(1)
+            total.add_(1)
+        def f(x):
+            tally(total)
+            return x * weight + total
+        aot(f)(torch.ones(2))
+    """)
+    assert (run.result["calls"], run.result["total"].item()) == ([1], 1)
+    assert run.counts == {"calls": 1, "agreed": 1}, run.notes

@@ -264,7 +264,7 @@ class GraphCheck:
         def run() -> Outcome:
             return replay.run_made(graph.second_compile if needs_second else lambda _: graph.live, Backward())
 
-        is_traced_away = graph.backend.stage != "backend" and not needs_second
+        is_traced_away = graph.backend.stage != "backend" and not needs_second and not (self._foreign and replay.tape)
         if graph.backend.is_programs or ((self._foreign or graph.reading.foreign_backward) and not is_traced_away):
             return self._tell(self._rule(run, Backward(), runs_programs=True))
         live = run()

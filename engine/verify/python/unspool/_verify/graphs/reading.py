@@ -23,6 +23,8 @@ _PURE_HIGHER_ORDER = frozenset(
     scan strict_mode tag_activation_checkpoint while_loop wrap wrap_activation_checkpoint wrap_with_autocast
     wrap_with_set_grad_enabled""".split()
 )
+#: A tape does not hear of what these call.
+_HIDING = ("associative_scan", "cond", "invoke_subgraph", "map", "map_impl", "scan", "while_loop")
 #: Of PyTorch's own functions, those through which a graph calls back into the program.
 _CALLING_BACK = re.compile(r"hook|trampoline|trace_wrapped|call_backward|external_object|user_object")
 
@@ -100,6 +102,8 @@ class Reading:
         self.reads_storage = any(re.search("as_strided|storage|^set_|resize", operator_of(each)) for each in nodes)
         for node in nodes:
             self._read(node)
+        if self.needs_tape:
+            self.foreign = self.foreign or next((each for each in map(operator_of, nodes) if each in _HIDING), "")
         self.foreign_backward = self.foreign or self.foreign_backward
         sizes = [self._bytes_of(each) for each in nodes if each.op.startswith("call_")]
         trains = any(each.requires_grad for node in nodes if node.op != "placeholder" for each in _examples_of(node))

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, UntypedStorage
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode, _push_mode
 from torch.utils._pytree import tree_map, tree_map_only
 from unspool._verify.comparison import Hindered, is_out_of_memory
 from unspool._verify.judging.tensors import Layout, is_plain, is_subclass, tensors_in
@@ -81,6 +81,13 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
             return func(*args, **kwargs)
         if subclasses and hasattr(func, "_schema"):
             return NotImplemented
+        if not hasattr(func, "_schema") and name_of(func).startswith(("auto_functionalized", "with_effects")):
+            # These wrap one operator, which a mode would not see.
+            _push_mode(self)
+            try:
+                return func.py_kernels[torch._C.DispatchKey.CompositeExplicitAutograd](*args, **kwargs)
+            finally:
+                _pop_mode()
         return self.dispatch(func, args, kwargs)
 
     def dispatch(self, operator: Any, args: Arguments, kwargs: Keywords) -> Any:
