@@ -62,6 +62,8 @@ nlohmann::ordered_json unrecordedFinding(const Comparison& fault) {
         {"evidence", nlohmann::ordered_json::array()},
         {"notes", told.notes},
         {"advice", told.advice},
+        {"suggestions", nlohmann::ordered_json::array()},
+        {"parent", nullptr},
         {"link", nullptr},
         {"cost", {{"graphs", 0}, {"recompiles", 0}, {"seconds", 0}, {"uncompiled", nlohmann::ordered_json::array()}}}};
     if (!fault.stage.empty() && fault.stage != "program") finding["stage"] = fault.stage;

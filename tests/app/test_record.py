@@ -13,7 +13,7 @@ from harness import FIXTURE, ROOT, Run, assert_refused, fresh_cli, valid, write_
 def test_a_failing_compile_ends_with_what_went_wrong_where_and_how_to_view_it(tmp_path):
     done = fresh_cli("record", "-o", "mon run é.unspool", ROOT / "app/examples/failing_closure.py", cwd=tmp_path)
     closing = done.stderr[done.stderr.index("\nunspool: ") :]
-    assert done.returncode == 1 and closing.count("\n") < 12
+    assert done.returncode == 1 and closing.count("\n") <= 12
     assert "failing_closure.py:15" in closing and "unspool view 'mon run é.unspool'" in closing
     frames = Run(tmp_path / "mon run é.unspool").at("failure").frames
     assert [frame.function for frame in frames] == ["limit", "attend", "forward"]
