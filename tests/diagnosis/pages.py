@@ -13,12 +13,13 @@ from pathlib import Path
 from harness import ROOT, TORCH
 
 _SECONDS = re.compile(r"(: | That took )[\d.]+ s of the [\d.]+ s spent compiling\.")
+_HOOK_NUMBER = re.compile(r"(?<=_hooks gained the key )\d+")  # PyTorch counts hooks across the whole process
 _PRELUDE = "Here `compiled` is `torch.compile` with the eager backend, and `whole` adds `fullgraph=True`."
 
 
 def _wrapped(text):
     text = _SECONDS.sub(lambda found: "." if found[1] == ": " else "", text)
-    return textwrap.wrap(text, 116, break_long_words=False, break_on_hyphens=False)
+    return textwrap.wrap(_HOOK_NUMBER.sub("1", text), 116, break_long_words=False, break_on_hyphens=False)
 
 
 def _page(finding, program, fixes, title):
