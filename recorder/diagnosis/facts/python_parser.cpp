@@ -16,7 +16,7 @@ public:
         while (!at(Kind::end)) {
             if (!eat(Kind::dedent)) statement(statements);
         }
-        make(Syntax::block, {}, 0, std::move(statements))->span = {1, 0, INT32_MAX, 0};
+        make(Syntax::block, {}, 0, statements)->span = {1, 0, INT32_MAX, 0};
     }
 
 private:

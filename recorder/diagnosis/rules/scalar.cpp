@@ -27,7 +27,7 @@ Code tensorOf(const Code& reading) {
 
 /// Without detach(), the number's uses would join the gradient.
 Suggestion keepingTensor(const Code& reading, std::string title, std::string changes) {
-    const auto suggestion = unsafe(SuggestionKind::rewrite, "keep_tensor", std::move(title), std::move(changes));
+    auto suggestion = unsafe(SuggestionKind::rewrite, "keep_tensor", std::move(title), std::move(changes));
     if (!reading.isKnown() || isOneOf(reading.resolved(), {"int", "bool"})) return suggestion;
     if (reading.part(0)->is(Syntax::attribute)) {
         auto edited = replacing(suggestion, reading, reading.part(0).text());
