@@ -29,7 +29,7 @@ import argparse, array, collections, ctypes, dataclasses, functools, io, itertoo
 import queue, random, socket, sqlite3, sys, threading, types, weakref
 import numpy, torch
 torch.manual_seed(0), random.seed(0), numpy.random.seed(0)
-net, kept, compiles = torch.nn.Linear(4, 4), torch.zeros(3, 4), []
+net, kept, compiles, planted = torch.nn.Linear(4, 4), torch.zeros(3, 4), [], []
 """
 
 #: What is set up, what the compiled function does with `y` at hand, and what is read at the end.
@@ -149,6 +149,7 @@ def backend(module, inputs):
     for node in module.graph.nodes:
         if node.target == "erf" and FAULT is not None:
             node.op, node.target = "call_function", FAULT
+            planted.append(len(results))
     module.recompile()
     return {rest}
 """
@@ -190,7 +191,7 @@ def program_of(seed):
         f"for _ in range({choose.randint(1, 3)}):",
         textwrap.indent("\n".join(loop), "    "),
         f"report = [results, kept, list(net.parameters()), {', '.join(f'({each[2]})' for each in effects)}]",
-        "compiled_count = len(compiles)",
+        "compiled_count, first_faulty_call = len(compiles), min(planted, default=None)",
     ]
     return Program("\n".join(lines) + "\n", fault)
 
@@ -205,7 +206,7 @@ _runs = itertools.count()
 
 
 def run(program, folder, compiles=True):
-    """All that it did, and how often its backend was called by then."""
+    """All that it did, how often its backend was called, and in which call the fault was first compiled, if ever."""
     place = folder / f"files{next(_runs)}"
     place.mkdir()
     (folder / "program.py").write_text(program.text)
@@ -213,7 +214,7 @@ def run(program, folder, compiles=True):
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         given = {"FOLDER": place, "COMPILES": compiles}
         ended = runpy.run_path(str(folder / "program.py"), given, run_name=f"<generated{next(_runs)}>")
-    return (_exactly(ended["report"]), printed.getvalue()), ended["compiled_count"]
+    return (_exactly(ended["report"]), printed.getvalue()), ended["compiled_count"], ended["first_faulty_call"]
 
 
 def broken_promise(program, folder):
@@ -231,9 +232,9 @@ def broken_promise(program, folder):
         return f"alone it gives\n{alone}\nand verified\n{verified}", counts
     if any("unspool failed" in each for each in said):
         return f"unspool failed: {said}", counts
-    if program.fault != "none":
-        is_caught = counts["wrong"] and not counts["agreed"] + counts["explained"]
-        return "" if is_caught or not counts["calls"] else f"the fault is missed: {counts} {said}", counts
+    if (first_faulty_call := alone[2]) is not None:  # Dynamo may leave the line uncompiled, or do so at first
+        is_caught = counts["wrong"] and counts["agreed"] + counts["explained"] <= first_faulty_call
+        return "" if is_caught else f"the fault is missed: {counts} {said}", counts
     is_false = counts["wrong"] and run(program, folder, compiles=False)[0] == alone[0]
     return f"a false alarm: {said}" if is_false else "", counts
 
