@@ -10,6 +10,7 @@ trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
 "$python" -m venv venv
+venv/bin/python -m pip install -q --upgrade pip # an old one has no -C
 venv/bin/python -m pip install -q "$requirement" "${@:4}"
 "$python" -c 'import importlib.util as u, pathlib as p; print(p.Path(u.find_spec("torch").origin).parents[1])' \
     >"$(venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/torch.pth"
