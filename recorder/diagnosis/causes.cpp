@@ -110,6 +110,8 @@ Wording wordingOf(Cause cause) {
         case Cause::wrong_result:
             return {"a result that differs from eager's", "Keep the lines out of the compiled function."};
         case Cause::slow_compile: return {"a large graph", "Compile only the part that repeats."};
+        case Cause::slow_run: return {"compiled calls that are slow", "See where their time goes, with unspool cost."};
+        case Cause::ranks_differ: return {"ranks that compile different things", "Make every rank take one path."};
         case Cause::raised_at_run: return {"an exception that left compiled code", "Fix the exception."};
         case Cause::never_called: return {"it was never called", "Call the object that torch.compile returned."};
         case Cause::bypassed: return {"another method was called in its place", "Compile that method."};

@@ -36,8 +36,8 @@ UNSPOOL_WORDS(Cause,
     raised_at_run,
     // Hazards.
     lru_cache, generator_escapes, frozen_value, leaked_fake, silently_fixed,
-    // What `verify` finds, and a compile that is slow.
-    wrong_result, slow_compile,
+    // What `verify` finds, what is slow, and what shows only when the ranks of a job are compared.
+    wrong_result, slow_compile, slow_run, ranks_differ,
     // Why a compiled object was never traced.
     never_called, bypassed, precompiled,
     // Answers about a function that has no verdict. These are never stored.
@@ -57,7 +57,7 @@ UNSPOOL_WORDS(NodeOp, placeholder, get_attr, call_function, call_method, call_mo
 UNSPOOL_WORDS(RuleEffect, skip, inline_, in_graph, unknown)
 UNSPOOL_WORDS(RuleResult, no_match, matched, not_applicable, unknown)
 UNSPOOL_WORDS(BundleKind, guards, bytecode, guard_sources, terse_guards, sizes, phases, caches, kernels, code, remarks,
-              settings, profile, failures, comparisons, tensors, unknown)
+              settings, profile, failures, comparisons, tensors, timings, kernel_times, captures, unknown)
 
 UNSPOOL_WORDS(EngineKind, unknown, dynamo, native, export_)
 /// How far a graph has come: the tracer's own, AOTAutograd's two halves, Inductor's, and the code made from that.
