@@ -94,6 +94,23 @@ Handle Call::argumentOf(std::string_view class_name) const {
     return found == all.end() ? nullptr : *found;
 }
 
+Object Call::positional() const {
+    const auto count = PyVectorcall_NARGS(flags_);
+    auto made = attempt(PyTuple_New(count));
+    for (Py_ssize_t index = 0; made && index < count; ++index)
+        PyTuple_SET_ITEM(made.ptr(), index, Py_NewRef(arguments_[index]));
+    return made;
+}
+
+Object Call::named() const {
+    auto made = attempt(PyDict_New());
+    const auto* value = arguments_ + PyVectorcall_NARGS(flags_);
+    for (PyObject* name : items(keywords_)) {
+        if (!made || PyDict_SetItem(made.ptr(), name, *value++) != 0) return attempt(nullptr);
+    }
+    return made;
+}
+
 void Call::proceed() {
     if (std::exchange(proceeded_, true)) return;
     const bool was_watching = std::exchange(watching, false);

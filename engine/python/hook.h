@@ -18,6 +18,9 @@ public:
     Handle argument(std::size_t position, Handle name = {}) const;
     /// The first argument of this class, however it was passed.
     Handle argumentOf(std::string_view class_name) const;
+    /// All of them, as a new tuple and a new dict.
+    Object positional() const;
+    Object named() const;
 
     /// Runs the real function, once. If the watcher does not call this, it runs when the watcher returns.
     void proceed();
