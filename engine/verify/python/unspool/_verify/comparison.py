@@ -36,6 +36,8 @@ Hindrance = Literal[
     "unseen_backward",
     "tie",
     "time",
+    "no_runtime",
+    "model_changed",
 ]
 
 

@@ -123,6 +123,8 @@ class Child:
                 _refusal.look_for(_search_in_child)
         (up_read, up_write), (down_read, down_write) = os.pipe(), os.pipe()
         self.channel, theirs = Channel(up_read, down_write), Channel(down_read, up_write)
+        #: If it has died: its exit status, or the negative number of the signal.
+        self.ending: int | None = None
         self._parent, draws = os.getpid(), random.getstate()
         kept = [*kept, 2] if os.environ.get("UNSPOOL_LOG") else kept  # for the tracebacks of its errors
         _imp.acquire_lock()  # as os.fork does
@@ -140,7 +142,8 @@ class Child:
         try:
             answer = self.channel.receive()
         except (EOFError, pickle.UnpicklingError):
-            is_unsealed = self._reap() == verify.NOT_SEALED
+            self.ending = self._reap()
+            is_unsealed = self.ending == verify.NOT_SEALED
             why = "this system cannot seal a process off" if is_unsealed else "a sealed copy of the process died"
             raise Hindered("not_isolated", why) from None
         if isinstance(answer, Hindered):
