@@ -111,4 +111,8 @@ std::string describeLimit(const Recording& recording, const ProblemRow& problem)
                                                         : "Later calls that match no graph run uncompiled.");
 }
 
+int valueOfLimit(const Recording& recording, const ProblemRow& problem) {
+    return std::atoi(limitOf(recording, problem).second.c_str());
+}
+
 }  // namespace unspool

@@ -16,5 +16,6 @@ std::string describeChange(const Recording& recording, const Change& change);
 std::string describeLimit(const Recording& recording, const ProblemRow& problem);
 /// Where the limit is set: "torch._dynamo.config.recompile_limit".
 std::string nameOfLimit(const Recording& recording, const ProblemRow& problem);
+int valueOfLimit(const Recording& recording, const ProblemRow& problem);
 
 }  // namespace unspool

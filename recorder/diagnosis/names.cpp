@@ -115,7 +115,7 @@ std::string nameOfValue(const Recording& recording, const std::string& source, S
             const auto held = plainName(each.value.source);
             const bool holds = is_placed(held) && name.starts_with(held) &&
                                (name.size() == held.size() || contains(".[", name.substr(held.size(), 1)));
-            if (holds) return each.name + name.substr(held.size());
+            if (holds && !is_placed(each.name)) return each.name + name.substr(held.size());
         }
     }
     if (!name.starts_with("___stack")) return name;

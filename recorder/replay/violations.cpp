@@ -202,6 +202,8 @@ private:
             found.kind = Violation::Kind::narrowed;
             if (first != tried.begin()) found.allowed.low = edge(*first, first[-1]);
             if (last + 1 != tried.end()) found.allowed.high = edge(*last, last[1]);
+            found.tightest =
+                firstFailed(first != tried.begin() ? *found.allowed.low - step() : *found.allowed.high + step());
             if (last + 1 == tried.end() && is_open_) found.allowed.high.reset();
         } else {
             found.stride = passing[1] - passing[0];

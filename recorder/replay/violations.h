@@ -26,6 +26,7 @@ struct Violation {
     std::vector<std::int64_t> failing;     // the first few
     SizeRange allowed{{}, {}};
     std::int64_t stride = 1;
+    const SizeEvent* tightest = nullptr;  // of a narrowed size: the guard that ends its range
 };
 
 /// For a compile that ended in violated constraints. `message` is PyTorch's. The earliest comes first.

@@ -52,6 +52,57 @@ CASES = {
         "leaves step uncompiled.*cannot resume inside this loop",
         (edit("torch.where", "if x.sum() > 0: x = -x", "x = torch.where(x.sum() > 0, -x, x)"),),
     ),
+    "a branch in PyTorch's own code": Case(
+        "branch",
+        step("x = x + torch.nn.init.trunc_normal_(torch.empty(4))  # here", decorator="whole"),
+        "calls torch.nn.init.trunc_normal_, in which PyTorch's own code branches",
+        (
+            edit(
+                "pass its result in",
+                *("torch.nn.init.trunc_normal_(torch.empty(4))", "noise", "step(x)", "step(x, noise)"),
+                *("ones(4))", "ones(4), torch.nn.init.trunc_normal_(torch.empty(4)))"),
+            ),
+            edit(
+                "custom_op",
+                *("torch.nn.init.trunc_normal_(torch.empty(4))", "noise(x)", "@whole"),
+                "@torch.library.custom_op('advice::noise', mutates_args=())\n"
+                "def noise(x: torch.Tensor) -> torch.Tensor: return torch.nn.init.trunc_normal_(torch.empty(4))\n"
+                "noise.register_fake(torch.empty_like)\nnoise.register_autograd(lambda _, grad: None)\n@whole",
+            ),
+        ),
+        never="torch.where",
+    ),
+    "a branch on a buffer": Case(
+        "branch",
+        step(
+            "if layer.width * 2 > x.shape[0]: x = -x  # here",
+            LINEAR + "\nlayer.register_buffer('width', torch.tensor(3))",
+        ),
+        "from the buffer width, and from no input's data",
+        (edit("plain Python number", "layer.width", "layer.plain", "\n@compiled", "\nlayer.plain = 3\n@compiled"),),
+    ),
+    "a branch on a buffer that data has changed": Case(
+        "branch",
+        step(
+            "layer.width.add_(x.sum())\nif layer.width > 4: x = -x  # here",
+            LINEAR + "\nlayer.register_buffer('width', torch.zeros(()))",
+        ),
+        "branches",
+        (edit("torch.where", "if layer.width > 4: x = -x", "x = torch.where(layer.width > 4, -x, x)"),),
+        never="no input's data",
+    ),
+    "a generator of its own": Case(
+        "unsupported",
+        step("x = x + torch.randn(4, generator=source)  # here", "source = torch.Generator().manual_seed(1)"),
+        "torch.Generator cannot be part of a graph",
+        (
+            edit(
+                "pass them in",
+                *("torch.randn(4, generator=source)", "noise", "step(x)", "step(x, noise)"),
+                *("ones(4))", "ones(4), torch.randn(4, generator=source))"),
+            ),
+        ),
+    ),
     "while": Case(
         "while_loop",
         step("while x.sum() < 100: x = x * 2  # here"),

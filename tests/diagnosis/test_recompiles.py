@@ -269,6 +269,27 @@ CASES = {
             ),
         ),
     ),
+    "attribute as a key": Case(
+        "attribute",
+        module(
+            "self.at, self.gains = 0, [torch.ones(4) for _ in range(4)]",
+            "return x * self.gains[self.at]  # here",
+            "for model.at in range(4): model(torch.ones(4))",
+        ),
+        "as a key or an index",
+        (
+            edit(
+                "pass the item in",
+                "self, x)",
+                "self, x, gain)",
+                "self.gains[self.at]",
+                "gain",
+                "model(torch.ones(4))",
+                "model(torch.ones(4), model.gains[model.at])",
+            ),
+        ),
+        never="allow_unspec",
+    ),
     "string": Case(
         "constant",
         loop(ONES + ", name", arguments="x, name", body="return x * len(name)").replace(

@@ -120,20 +120,24 @@ def test_functions_under_one_decorator_are_one_finding(record):
         def third(x): return x + 3
         for each in first, second, third: compiled(each)(torch.ones(2))
     """
-    (finding,) = to_mend(record(program))
+    run = record(program)
+    (finding,) = to_mend(run)
     assert "the decorator checked" in told(finding) and finding.cost.recompiles == 2
+    after = record(followed(finding.suggestions[0], run.source).removeprefix(PRELUDE))
+    assert finding.suggestions[0].name == "isolate_recompiles" and after.summary().graphs == 3 and not to_mend(after)
     assert not to_mend(
         record(program.replace("@checked", "@checked\n        @compiled").replace("compiled(each)", "each"))
     )
 
 
 def test_every_size_that_changed_is_marked(record):
-    program = "def step(x, y): return x + y\n"
-    program += "for n in 4, 5:\n    x, y = torch.ones(n), torch.ones(n)\n    compiled(step)(x, y)"
-    (finding,) = record(program).summary().findings
+    program = "@compiled\ndef step(x, y): return x + y\n"
+    program += "for n in 4, 5:\n    x, y = torch.ones(n), torch.ones(n)\n    step(x, y)"
+    run = record(program)
+    (finding,) = run.summary().findings
     marks = [f"torch._dynamo.maybe_mark_dynamic({name}, 0)" for name in "xy"]
     assert all(each in finding.advice for each in marks)
-    after = record(program.replace("    compiled", f"    {'; '.join(marks)}\n    compiled"))
+    after = record(followed(finding.suggestions[0], run.source).removeprefix(PRELUDE))
     assert after.error is None and not after.summary().findings
 
 

@@ -4,8 +4,9 @@ import json
 import re
 
 import pytest
-from diagnosis.cases import Case, check, edit, told
-from harness import cli, needs_torch, write_program
+from diagnosis import pages
+from diagnosis.cases import Case, check, edit, followed, to_mend, told
+from harness import Run, cli, needs_torch, python, write_program
 
 
 def model(body, arguments="torch.ones(8, 3)", options="", members="", before="", parameters="x", after=""):
@@ -219,6 +220,73 @@ CASES = {
             edit("out of the", "torch.ops.aten.sin.default: broken", ""),
         ),
     ),
+    "a plain class": Case(
+        "unknown_input",
+        model(
+            "return batch.x + 1",
+            "Box(torch.ones(2))",
+            parameters="batch",
+            after="  # here",
+            before="class Box:\n    def __init__(self, x): self.x = x  # no dataclass",
+        ),
+        "register Box with torch.utils._pytree.register_pytree_node",
+        (edit("Pass the tensors", "batch.x", "batch", "Box(torch", "(torch"),),
+    ),
+    "examples that are no tuple": Case(
+        "export_failed",
+        model("return x + 1", after="  # here").replace("(torch.ones(8, 3),)", "torch.ones(8, 3)"),
+        "to be a tuple",
+        (edit("as a tuple", "torch.ones(8, 3)", "(torch.ones(8, 3),)"),),
+    ),
+    "examples that forward does not take": Case(
+        "export_failed",
+        model("return x + 1", "torch.ones(8, 3), 2", after="  # here"),
+        "forward takes x",
+        (edit("just what you would pass", "3), 2", "3)"),),
+    ),
+    "shapes nested otherwise": Case(
+        "export_failed",
+        model("return x[0] + 1", "(torch.ones(8, 3),)", BATCH, after="  # here"),
+        "mismatch between the structure",
+        (edit("a tuple for a tuple", "=({0", "=(({0", "64)},)", "64)},),)"),),
+    ),
+    "one Dim for two sizes": Case(
+        "export_failed",
+        model(
+            "return x.sum() + y.sum()",
+            "torch.ones(8), torch.ones(5)",
+            "dynamic_shapes=({0: rows}, {0: rows})",
+            parameters="x, y",
+            before="rows = Dim('rows')  # here",
+        ),
+        r"x\.size\(0\) and y\.size\(0\) are both declared as rows",
+        (edit("a Dim of its own", "{0: rows})", "{0: Dim('others')})"),),
+    ),
+    "a check in one side of a cond": Case(
+        "narrowed_size",
+        model(
+            "return torch.cond(x.shape[0] > 4, long, lambda x: x - 1, (x,))",
+            options=BATCH,
+            before="def long(x):\n    torch._check(x.shape[0] > 4)  # here\n    return x + 1",
+        ),
+        "PyTorch asks of both",
+        (edit("no check of the size", "torch._check(x.shape[0] > 4)", "pass"),),
+    ),
+    "a tensor made in a cond": Case(
+        "lowering",
+        model(
+            "return torch.cond(x.sum() > 0, lambda x: x * torch.tensor(2.0), torch.neg, (x,))  # here",
+            after=".run_decompositions()",
+        ),
+        "failed at cond",
+        (edit("use Python numbers", "torch.tensor(2.0)", "2.0"),),
+    ),
+    "a module of PyTorch's": Case(
+        "data_guard",
+        model("return self.watch(x + 1)  # here", members="self.watch = torch.ao.quantization.HistogramObserver()"),
+        "PyTorch's own HistogramObserver",
+        (edit("nn.Identity()", "torch.ao.quantization.HistogramObserver", "torch.nn.Identity"),),
+    ),
     "exception": Case(
         "export_failed",
         model("wide = torch.ones(4, 2)  # here\nreturn x @ wide  # here"),
@@ -279,6 +347,64 @@ def test_the_suggested_dynamic_shapes_export(record, guard, strict):
         return
     suggested = re.search(r"dynamic_shapes=\{.*\}", finding.advice)[0]
     assert record(program.replace(declared, suggested)).error is None, suggested
+
+
+ENDINGS = {
+    "a function": (
+        "def double(x): return x * 2\n"
+        "program = torch.export.export(double, (torch.ones(2),))  # here\nx = torch.ones(2)",
+        "export_failed",
+        "wrap_in_module",
+        4,
+    ),
+    "an undeclared size": (
+        model("return x * 2") + "x = torch.ones(5, 3)\nprogram.module()(x)  # here",
+        "refused_input",
+        "dynamic_shapes",
+        30,
+    ),
+    # PyTorch caches how it traced a layer, so this needs a process of its own.
+    "a recurrent layer": (
+        model(
+            "return self.layer(x)[0] > -1  # here",
+            "torch.ones(4, 2, 3)",
+            BATCH,
+            members="self.layer = torch.nn.GRU(3, 2)",
+        )
+        + "x = torch.ones(7, 2, 3)",
+        "constraint",
+        "rnn_while_loop",
+        28,
+    ),
+    "a size of one": (
+        model("return x.view(5, -1) * 2", "torch.ones(20)", "dynamic_shapes=({0: 5 * Dim('rows', min=1, max=8)},)")
+        + "x = torch.ones(5)\nprogram.module()(x)  # here",
+        "refused_input",
+        "backed_size_oblivious",
+        10,
+    ),
+}
+
+
+@needs_torch(2, 16)
+@pytest.mark.parametrize("name", ENDINGS)
+def test_a_program_that_died_runs_after_the_first_suggestion(tmp_path, name):
+    program, topic, remedy, total = ENDINGS[name]
+    source = write_program(tmp_path / "model.py", program + "\nprint(int(program.module()(x).sum()))\n")
+    assert cli("record", source, cwd=tmp_path).returncode == 1
+    run = Run(tmp_path / "run.unspool", source)
+    (finding,) = to_mend(run)
+    assert (finding.topic, finding.line, finding.suggestions[0].name) == (topic, run.line("# here"), remedy)
+    if topic == "refused_input":
+        pages.check(finding, program, ())
+    source.write_text(followed(finding.suggestions[0], source))
+    assert python(source).stdout == f"{total}\n"
+
+
+@needs_torch(2, 8)
+def test_what_a_recurrent_layer_caches_is_no_lost_state(record):
+    run = record(model("return self.layer(x)[0]", "torch.ones(4, 2, 3)", members="self.layer = torch.nn.GRU(3, 2)"))
+    assert run.error is None and not to_mend(run)
 
 
 def onnx(body, options="", before=""):

@@ -10,6 +10,7 @@
 #include "recorder/diagnosis/causes/grouping.h"
 #include "recorder/diagnosis/facts/exports.h"
 #include "recorder/diagnosis/facts/messages.h"
+#include "recorder/diagnosis/facts/obstacle.h"
 #include "recorder/diagnosis/finding_teller.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/source_text.h"
@@ -30,6 +31,11 @@ bool isExpected(const Recording& recording, const Finding& finding) {
         case Topic::optimizer:
         case Topic::disabled: return finding.cost.uncompiled.empty() && !facts.forecast;
         case Topic::cached: return !is_users;
+        case Topic::mutation: {
+            // A recurrent layer lists its own weights afresh whenever they are swapped, as an export does.
+            const auto path = pathOf(recording, finding.lead());
+            return torchsLineIn(path) != nullptr && contains(path.front().at.path, "/torch/nn/modules/rnn.py");
+        }
         case Topic::frozen: return !is_users && finding.lead().title == "getenv";
         case Topic::never_called: return !facts.died_of.empty();
         case Topic::skipped_frame:
@@ -59,14 +65,17 @@ std::optional<Finding> findingOfDeath(const Recording& recording, const std::vec
     const auto path = callerPath(recording, facts.died_at);
     const auto* origin = originIn(path);
     if (origin == nullptr || !recording.meta("died_in_compiled").empty()) return std::nullopt;
-    const bool is_export = isInExport(path) && std::ranges::count(others, ProblemKind::error, &Finding::kind) == 0;
+    const bool is_refused = path.front().owner == Owner::torch && says(facts.died_of, Sign::refused_input);
+    const bool is_export =
+        is_refused || (isInExport(path) && std::ranges::count(others, ProblemKind::error, &Finding::kind) == 0);
     // A compiled module's weights are saved under `_orig_mod.`, and the plain module then refuses to load them.
     const bool is_overwritten = says(facts.died_of, Sign::overwritten_output);
     if (!is_export && !is_overwritten && !says(facts.died_of, Sign::wrapper_prefix)) return std::nullopt;
     Finding finding{{},
                     ProblemKind::error,
                     is_export ? Cause::unknown : Cause::user_exception,
-                    is_export        ? Topic::export_failed
+                    is_refused       ? Topic::refused_input
+                    : is_export      ? Topic::export_failed
                     : is_overwritten ? Topic::exception
                                      : Topic::wrapper_prefix,
                     origin->at,

@@ -46,7 +46,8 @@ std::vector<Code> usersCodeWhere(const Recording& recording, FileId near, const 
         if (!file->searched) {
             std::erase_if(file->searched.emplace(file->tree.root().all()), [](const SyntaxNode* node) {
                 return !node->is(Syntax::call) && !node->is(Syntax::decorator) && !node->is(Syntax::assignment) &&
-                       !node->is(Syntax::update) && !node->is(Syntax::keyword) && !node->is(Syntax::pair);
+                       !node->is(Syntax::update) && !node->is(Syntax::keyword) && !node->is(Syntax::pair) &&
+                       !node->is(Syntax::class_);
             });
         }
         const Code whole(file->tree, recording.line(*each, 0), file->tree.root());
@@ -181,6 +182,35 @@ std::vector<Code> usersChoicesOf(const Recording& recording, FileId near, std::s
                assignsTo(*each, name);
     };
     return usersCodeWhere(recording, near, chooses, 1);
+}
+
+Code usersClass(const Recording& recording, FileId near, std::string_view name) {
+    const auto found = usersCodeWhere(
+        recording, near, [&](const Code& each) { return each->is(Syntax::class_, name); }, 2);
+    return found.size() == 1 ? found.front() : Code();
+}
+
+Code valueBehind(const Code& code) {
+    const auto* binder = code->is(Syntax::name) ? code.tree().onlyBinderOf(code->text) : nullptr;
+    const bool is_assigned = binder != nullptr && binder->parent->is(Syntax::assignment);
+    return is_assigned ? code.to(binder->parent->parts.back()) : code;
+}
+
+Code itemOf(const Code& collection, std::string_view key) {
+    if (!collection->is(Syntax::collection) || key.empty() ||
+        std::ranges::count(collection->parts, Syntax::starred, &SyntaxNode::kind) > 0)
+        return {};
+    const bool is_text = key.size() > 1 && contains("'\"", key.substr(0, 1));
+    for (std::size_t index = 0; index < collection->parts.size(); ++index) {
+        const auto each = collection.part(index);
+        if (!each->is(Syntax::pair)) {
+            if (collection->text != "{" && key == std::to_string(index)) return each;
+        } else if (is_text ? isQuoted(*each->part(0), key.substr(1, key.size() - 2))
+                           : each->part(0)->is(Syntax::constant, key)) {
+            return each.part(1);
+        }
+    }
+    return {};
 }
 
 }  // namespace unspool

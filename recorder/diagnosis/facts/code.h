@@ -52,6 +52,10 @@ Code testOf(const Code& fork);
 bool isCheck(const Code& fork);
 /// Whether a call prints, logs or warns.
 bool isReport(const Code& call);
+/// For a variable that its file assigns once: what is assigned. For anything else, the code itself.
+Code valueBehind(const Code& code);
+/// Of a dict that is written out, the value under a key such as `0` or `'mask'`. Of a list or a tuple, an item.
+Code itemOf(const Code& collection, std::string_view key);
 /// A name, or attributes and items of one: nothing is computed.
 bool isStored(const SyntaxNode& node);
 
@@ -63,7 +67,9 @@ std::vector<Code> usersCalls(const Recording& recording, FileId near, std::initi
                              std::size_t most = 2);
 /// The statements that assign to a variable, an attribute or a key of this name.
 std::vector<Code> usersAssignments(const Recording& recording, FileId near, std::string_view name);
-/// The same, and keywords and the entries of dicts.
+/// The class of this name, if there is just one in the first file that has any.
+Code usersClass(const Recording& recording, FileId near, std::string_view name);
+/// As `usersAssignments`, and keywords and the entries of dicts.
 std::vector<Code> usersChoicesOf(const Recording& recording, FileId near, std::string_view name);
 
 }  // namespace unspool

@@ -21,7 +21,9 @@ CompileCall compileCallOf(const Recording& recording, CompileId compile) {
     found.is_users = ownerOf(recording, found.at) == Owner::user;
     const auto statement = statementOn(recording, found.at);
     std::vector<Code> calls;
-    for (const auto* each : statement->header()) {
+    for (const auto* each : statement->all()) {
+        if (each->statement() != &*statement && each->span.line != found.at.line)
+            continue;  // a block may be on the line
         const auto code = statement.to(each);
         if (each->is(Syntax::decorator) && code.part(0).resolved() == "torch.compile") {
             found.decorator = code;

@@ -7,6 +7,7 @@
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/plain_name.h"
+#include "recorder/replay/rewrite.h"
 
 namespace unspool {
 namespace {
@@ -47,6 +48,12 @@ std::string_view phrasesOf(Sign sign) {
         case Sign::numpy_array: return "numpy|__array__";
         case Sign::wrapper_prefix: return "_orig_mod.";
         case Sign::overwritten_output: return "output of cudagraphs";
+        case Sign::needs_tuple: return "`args` to be a tuple";
+        case Sign::needs_module: return "`mod` to be an instance";
+        case Sign::other_structure: return "mismatch between the structure|top-level keys must be";
+        case Sign::other_arguments:
+            return "too many positional arguments|missing a required argument|unexpected keyword argument";
+        case Sign::refused_input: return "error: guard failed: |error: expected input at ";
     }
     return {};
 }
@@ -98,24 +105,24 @@ std::string nameIn(const ProblemRow& problem, Named what) {
 }
 
 std::string inUsersWords(std::string_view text) {
-    static const std::vector<std::pair<std::regex, const char*>> rewrites{
-        {std::regex(R"(torch\._dynamo\.variables\.\w+\.)"), ""},
-        {std::regex(R"(`<class '([\w.]+)'>`)"), "`$1`"},
-        {std::regex(R"(<(?:built-in method|built-in function|function) ([\w.]+)[^<>]*>)"), "$1"},
-        {std::regex(R"( at 0x[0-9a-f]+)"), ""},
-        {std::regex(R"(\bSymNodeVariable(\(\))?)"), "a dynamic number"},
-        {std::regex(R"(\bTensorVariable(\(\))?)"), "a tensor"},
-        {std::regex(R"(\b[A-Z]\w+Variable\((?:\w+: )?([^()]+)\))"), "$1"},
-        {std::regex(R"(\b[A-Z]\w+Variable\b(\(\))?)"), "an object"},
-        {std::regex(R"( without VariableTracker model)"), ""},
-        {std::regex(R"(\bVariableTracker\b)"), "value"},
-        {std::regex(R"(\b___stack\d+)"), "(a value from before a break)"},
-        {std::regex(R"(\bzuf\d+\b)"), "(a number read from a tensor)"},
-        {std::regex(R"(\bflat_args\[)"), "inputs["},  // strict export knows the inputs only by their positions
-        {std::regex(R"(\bHOP: )"), ""},
+    static const std::vector<Rewrite> rewrites{
+        {"torch._dynamo.variables.", R"(torch\._dynamo\.variables\.\w+\.)", ""},
+        {"`<class ", R"(`<class '([\w.]+)'>`)", "`$1`"},
+        {"<", R"(<(?:built-in method|built-in function|function) ([\w.]+)[^<>]*>)", "$1"},
+        {" at 0x", R"( at 0x[0-9a-f]+)", ""},
+        {"SymNodeVariable", R"(\bSymNodeVariable(\(\))?)", "a dynamic number"},
+        {"TensorVariable", R"(\bTensorVariable(\(\))?)", "a tensor"},
+        {"Variable(", R"(\b[A-Z]\w+Variable\((?:\w+: )?([^()]+)\))", "$1"},
+        {"Variable", R"(\b[A-Z]\w+Variable\b(\(\))?)", "an object"},
+        {"VariableTracker", R"( without VariableTracker model)", ""},
+        {"VariableTracker", R"(\bVariableTracker\b)", "value"},
+        {"___stack", R"(\b___stack\d+)", "(a value from before a break)"},
+        {"zuf", R"(\bzuf\d+\b)", "(a number read from a tensor)"},
+        {"flat_args[", R"(\bflat_args\[)", "inputs["},  // strict export knows the inputs only by their positions
+        {"HOP: ", R"(\bHOP: )", ""},
     };
     auto words = plainName(std::string(text));
-    for (const auto& [pattern, replacement] : rewrites) words = std::regex_replace(words, pattern, replacement);
+    for (const auto& each : rewrites) each.applyTo(words);
     return words;
 }
 
@@ -145,7 +152,7 @@ std::string exceptionOf(const ProblemRow& row) {
 
 std::string exportErrorOf(const ProblemRow& problem) {
     const auto words = cut(between(firstLine(problem.message.text), "", " For more information"), longest_message, "…");
-    return sentence(problem.exception.empty() ? words : formatted("{}: {}", problem.exception, words));
+    return sentence(inUsersWords(problem.exception.empty() ? words : formatted("{}: {}", problem.exception, words)));
 }
 
 std::string reasonOf(const ProblemRow& problem) {
@@ -154,8 +161,22 @@ std::string reasonOf(const ProblemRow& problem) {
     const auto words =
         sentence(inUsersWords(!says_more                     ? problem.title
                               : problem.title.ends_with(':') ? std::string(reason)
-                                                             : formatted("{}. {}", problem.title, reason)));
+                                                             : formatted("{} {}", sentence(problem.title), reason)));
     return words.empty() ? "it gave no reason" : words.substr(0, words.size() - 1);
+}
+
+RefusedInput refusedInputIn(std::string_view message) {
+    static const std::regex older(
+        R"(Expected input at \*(?:kwargs\['(\w+)'\]|(\S+?))\.shape\[(\d+)\] to be ([^,]+),.*)");
+    static const std::regex size(R"([\w\[\]'.]+?\.size\(\d+\))");
+    const auto line =
+        cut(firstLine(message.substr(std::min(message.find(": ") + 2, message.size()))), longest_message, "…");
+    RefusedInput refused{
+        plainName(std::regex_replace(line.starts_with("Guard failed: ") ? std::string(between(line, ": ", "\n")) : line,
+                                     older, "$1$2.size($3) is $4"))};
+    if (std::smatch found; std::regex_search(refused.condition, found, size)) refused.size = found.str();
+    refused.refuses_one = refused.condition.ends_with(" != 1");
+    return refused;
 }
 
 std::vector<Hint> hintsOf(const ProblemRow& problem) {

@@ -40,6 +40,11 @@ enum class Sign : std::uint8_t {
     numpy_array,
     wrapper_prefix,
     overwritten_output,
+    needs_tuple,  // of an export's examples
+    needs_module,
+    other_structure,  // of dynamic_shapes
+    other_arguments,  // than forward takes
+    refused_input,    // by an exported program
 };
 
 /// What one message says before its hints. A problem's title and context count too.
@@ -87,6 +92,14 @@ std::string exceptionOf(const ProblemRow& problem);
 std::string exportErrorOf(const ProblemRow& problem);
 /// Why the tracer stopped, without a full stop.
 std::string reasonOf(const ProblemRow& problem);
+
+/// What an exported program said of an input that it refused.
+struct RefusedInput {
+    std::string condition;  // that the input fails: "x.size(0) == 2"
+    std::string size;       // the first that the condition names: "x.size(0)", or "args[0].size(0)" before PyTorch 2.9
+    bool refuses_one = false;  // the condition sets a size of 1 apart from larger ones
+};
+RefusedInput refusedInputIn(std::string_view message);
 
 struct Hint {
     std::string text;

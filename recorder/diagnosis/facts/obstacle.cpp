@@ -78,4 +78,12 @@ std::optional<VerdictRow> callBehindSplit(const Recording& recording, const Prob
         problem.compile, problem.step, Outcome::skipped, Outcome::failed);
 }
 
+const Site* torchsLineIn(const CallPath& path) {
+    const auto under = underOrigin(path);
+    if (under.empty() || under.size() == path.size()) return nullptr;
+    // The tracer's stand-ins for builtins do only what the caller's line asks for.
+    const auto& line = under.front();
+    return line.owner == Owner::torch && given(line.step) && !contains(line.at.path, "/_dynamo/") ? &line : nullptr;
+}
+
 }  // namespace unspool

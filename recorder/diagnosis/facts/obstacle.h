@@ -27,6 +27,9 @@ struct Obstacle {
 
 /// Whether the callee, or a frame of PyTorch's or Python's under the origin, is in a file whose path has this part.
 bool runsIn(const Recording& recording, const Obstacle& obstacle, std::string_view part);
+/// The line of PyTorch's own Python, under the origin, at which the trace stopped. Null if it stopped in no such line.
+const Site* torchsLineIn(const CallPath& path);
+
 /// The frames from the origin up to the function that the program called.
 std::span<const Site> framesUnder(const Recording& recording, const CallPath& path, CompileId entry);
 /// The outermost statement of the user's on that stretch that calls a function of theirs and drops its result.

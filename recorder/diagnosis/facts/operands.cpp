@@ -1,6 +1,7 @@
 #include "recorder/diagnosis/facts/operands.h"
 
 #include <algorithm>
+#include <set>
 
 #include "recorder/diagnosis/facts/code.h"
 #include "recorder/diagnosis/names.h"
@@ -8,6 +9,7 @@
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
+#include "recorder/replay/backend_failures.h"
 #include "recorder/replay/graphs.h"
 
 namespace unspool {
@@ -182,6 +184,45 @@ void citeTensors(const Recording& recording, ExplanationBuilder& builder, StepId
         builder.citeStep(node.step, "makes the " + each.text);
     }
     if (!described.empty()) builder.told.notes.push_back(formatted("Its tensors are {}.", listed(described, 4)));
+}
+
+std::vector<std::string> buffersBehind(const Recording& recording, const Value& value, StepId step) {
+    if (!given(value.node) || !given(graphAt(recording, step))) return {};
+    const auto nodes = tracedGraph(recording, graphAt(recording, step)).nodes;
+    std::set<NodeId> behind{value.node};
+    std::vector<std::string> buffers;
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+        if (!behind.contains(node->id)) continue;
+        const auto name = operationOf(*node);
+        if (node->op == NodeOp::placeholder && contains(node->source, "_buffers")) {
+            addOnce(buffers, plainName(node->source));
+        } else if (node->op == NodeOp::placeholder
+                       ? !contains(node->source, ".size()")
+                       : containsAny(name, {"rand", "empty", "normal", "bernoulli", "dropout"})) {
+            return {};
+        } else if (name != "size") {
+            std::ranges::copy(nodesIn(node->arguments), std::inserter(behind, behind.end()));
+        }
+    }
+    const auto writes = [&](const Node& node) {
+        const auto name = operationOf(node);
+        const auto operands = nodesIn(node.arguments);
+        return (name.ends_with('_') || name == "setitem") && !operands.empty() && behind.contains(operands.front());
+    };
+    std::ranges::sort(buffers);
+    return std::ranges::any_of(nodes, writes) ? std::vector<std::string>() : buffers;
+}
+
+bool isLookedUpWith(const Recording& recording, StepId step) {
+    for (const auto each : {step, step + 1}) {
+        if (!given(step) || each > recording.lastStep() || positionAt(recording, each).opname != "BINARY_SUBSCR")
+            continue;
+        const auto stack = stackOf(recording, recording.step(each));
+        if (stack.size() < 2) continue;
+        const auto container = valueAt(recording, stack[stack.size() - 2], each + 1);
+        return container.kind != ValueKind::tensor && !isOneOf(container.type, {"Tensor", "Parameter"});
+    }
+    return false;
 }
 
 }  // namespace unspool

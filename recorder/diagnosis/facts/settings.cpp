@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "recorder/diagnosis/facts/settings.h"
 
 #include "recorder/diagnosis/call_path.h"
@@ -29,6 +31,12 @@ std::string Settings::firstOf(std::initializer_list<std::string_view> names) con
 std::string Settings::toSet(std::string_view name, bool on) const {
     if (!(on ? isOff(name) : isOn(name))) return {};
     return formatted("torch._dynamo.config.{} = {}", name, on ? "True" : "False");
+}
+
+bool torchIsAtLeast(const Recording& recording, int major, int minor) {
+    const auto& version = recording.facts().torch;
+    return std::pair(std::atoi(version.c_str()), std::atoi(version.c_str() + (version.find('.') + 1))) >=
+           std::pair(major, minor);
 }
 
 }  // namespace unspool

@@ -8,6 +8,9 @@
 
 namespace unspool {
 
+/// For what PyTorch has from some version on, and no setting shows.
+bool torchIsAtLeast(const Recording& recording, int major, int minor);
+
 /// Knows nothing for the native engine, or a recording of format 1.
 class Settings {
 public:

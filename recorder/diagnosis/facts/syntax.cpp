@@ -137,4 +137,8 @@ bool SyntaxTree::imports(std::string_view module, int line) const {
     });
 }
 
+const SyntaxNode* SyntaxTree::onlyBinderOf(std::string_view name) const {
+    return binders_.count(name) == 1 ? binders_.find(name)->second : nullptr;
+}
+
 }  // namespace unspool

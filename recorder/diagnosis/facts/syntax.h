@@ -97,6 +97,8 @@ public:
     /// "torch.nn.functional.pad" for `F.pad`, by the file's imports, and "range" for the builtin. A call gives its
     /// function's. Empty if it begins with anything else, such as a variable.
     std::string resolved(const SyntaxNode& node) const;
+    /// The node that binds a name. Null if the file has none, or several.
+    const SyntaxNode* onlyBinderOf(std::string_view name) const;
     /// Whether an import at the top of the file has bound a module to its own name before this line.
     bool imports(std::string_view module, int line) const;
 

@@ -1,5 +1,8 @@
 // A container changed, or an object or its class is another.
 
+#include <algorithm>
+
+#include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/diagnosis/topics.h"
 #include "recorder/format/formatted.h"
@@ -41,12 +44,33 @@ bool suggestDefiningOnce(FindingTeller& teller, const Change& change) {
     return false;
 }
 
+/// It helps only where each function is given to torch.compile itself.
+Suggestion isolatingCompiles(const FindingTeller& teller) {
+    const auto& recording = teller.recording;
+    if (!torchIsAtLeast(recording, 2, 14) || !teller.finding.parent.empty() ||
+        teller.finding.entry != teller.lead.compile)
+        return {};
+    auto suggestion = safe(SuggestionKind::option, "isolate_recompiles",
+                           "Give torch.compile isolate_recompiles=True, so that each function has its own cache.");
+    std::vector<SourceLine> edited;
+    for (const auto& row : teller.finding.showing) {
+        for (const auto compile : {row.earlier, row.compile}) {
+            const auto call = compileCallOf(recording, compile);
+            if (!call.is_users || std::ranges::count(edited, call.at) > 0) continue;
+            edited.push_back(call.at);
+            suggestion = withKeyword(std::move(suggestion), call.call, "isolate_recompiles", "True");
+        }
+    }
+    return suggestion;
+}
+
 std::string readSharedWrapper(FindingTeller& teller) {
     const auto& wrapper = teller.recording.original(teller.lead.code);
     const auto name = withoutLocals(wrapper.qualname);
     const auto decorator = name.substr(0, name.find('.'));
     teller.citeAll({teller.recording.line(wrapper.file, wrapper.line)}, "is the code that is compiled each time");
     if (teller.call.is_users) teller.citeAll({teller.call.at}, "compiles the wrapper");
+    teller.suggest(isolatingCompiles(teller));
     teller.suggest(
         manual(formatted("Compile each function under the decorator: put @torch.compile below @{}.", decorator)));
     teller.suggest(manual("Compile one function that calls them all."));

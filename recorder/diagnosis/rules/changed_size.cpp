@@ -1,11 +1,15 @@
 // A tensor's size changed.
 
+#include <algorithm>
+#include <map>
+
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/diagnosis/topics.h"
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
+#include "recorder/format/text.h"
 
 namespace unspool {
 namespace {
@@ -15,20 +19,62 @@ Suggestion paddingInputs() {
                   "The padding must be masked wherever it would count, as in a sum or in attention.");
 }
 
-/// A call for each size that changed along with this one. Sizes that must be equal have to be marked alike.
-std::string marksFor(const FindingTeller& teller, const Recompile& recompile, std::string_view mark) {
+/// What the call behind a compile passes for a parameter, if that is a variable.
+Code variablePassed(const Recording& recording, CompileId compile, const std::string& parameter) {
+    const auto& row = compileOf(recording, compile);
+    const auto path = callerPath(recording, row.caller);
+    const auto* site = originIn(path);
+    if (site == nullptr || site->owner != Owner::user || !row.function.empty()) return {};
+    auto names = split(recording.code(row.code).parameters, ',');
+    std::erase_if(names, [](std::string_view each) { return each == "self" || each == "/"; });
+    const auto named = std::ranges::find(names, parameter);
+    const auto statement = statementOn(recording, site->at);
+    std::vector<Code> found;
+    for (const auto* each : statement->header()) {
+        // Callers have no columns. Builtins and imported functions are not the compiled one.
+        if (!each->is(Syntax::call) || !statement.to(each).resolved().empty() || named == names.end()) continue;
+        const auto* argument = each->argument(parameter, static_cast<std::size_t>(named - names.begin()));
+        if (argument != nullptr) found.push_back(statement.to(argument));
+    }
+    const bool is_plain = found.size() == 1 && isStored(*found.front()) &&
+                          found.front()->inside(Syntax::comprehension) == nullptr &&
+                          found.front()->inside(Syntax::lambda) == nullptr && statement->kind > Syntax::try_;
+    return is_plain ? found.front() : Code();
+}
+
+/// Fills the title's "{}" with a call for each size that changed along with this one, since sizes that must be equal
+/// have to be marked alike.
+Suggestion marking(const FindingTeller& teller, const Recompile& recompile, std::string_view mark,
+                   Suggestion suggestion) {
     constexpr std::size_t most_marks = 6;
+    const auto& recording = teller.recording;
     std::vector<std::string> calls;
+    std::map<int, std::pair<Code, std::vector<std::string>>> by_line;
+    bool is_complete = true;
     for (const auto& row : teller.finding.showing) {
         for (const auto& each : changesOf(row)) {
             if (each.aspect != Aspect::size ||
                 (teller.finding.topic == Topic::size_one && each.now != recompile.change.now))
                 continue;
-            addOnce(calls, formatted("torch._dynamo.{}({}, {})", mark,
-                                     nameOfValue(teller.recording, each.source, each.guarded), each.dimension));
+            const auto call = [&](const std::string& name) {
+                return formatted("torch._dynamo.{}({}, {})", mark, name, each.dimension);
+            };
+            addOnce(calls, call(nameOfValue(recording, each.source, each.guarded)));
+            for (const auto compile : {row.earlier, row.compile}) {
+                const auto variable = variablePassed(recording, compile, each.source);
+                is_complete &= variable.isKnown();
+                auto& [place, marks] = by_line[variable.statement()->span.line];
+                place = variable;
+                addOnce(marks, call(variable.text()));
+            }
         }
     }
-    return listed(calls, most_marks);
+    suggestion.title = formatted(fmt::runtime(suggestion.title), listed(calls, most_marks));
+    for (const auto& [line, each] : by_line) {
+        for (const auto& statement : is_complete ? each.second : std::vector<std::string>())
+            suggestion = runningBefore(std::move(suggestion), each.first, statement);
+    }
+    return suggestion;
 }
 
 }  // namespace
@@ -45,17 +91,17 @@ std::string readSizeChange(FindingTeller& teller, const Recompile& recompile) {
     switch (teller.finding.topic) {
         case Topic::size:
             if (is_passed)
-                teller.suggest(manual(formatted("To save even that, call {} before the first call.",
-                                                marksFor(teller, recompile, "maybe_mark_dynamic"))));
+                teller.suggest(marking(teller, recompile, "maybe_mark_dynamic",
+                                       manual("To save even that, call {} before the first call.")));
             return "The first graph is made for fixed sizes. A size that changes is dynamic from then on, so this "
                    "happens once for each.";
         case Topic::size_one:
             if (is_passed) {
-                teller.suggest(
+                teller.suggest(marking(
+                    teller, recompile, "decorators.mark_unbacked",
                     unsafe(SuggestionKind::rewrite, "mark_unbacked",
-                           formatted("To save the one more graph, call {} before each call.",
-                                     marksFor(teller, recompile, "decorators.mark_unbacked")),
-                           "The size then no longer broadcasts when it is 1, and a line that branches on it fails."));
+                           "To save the one more graph, call {} before each call.",
+                           "The size then no longer broadcasts when it is 1, and a line that branches on it fails.")));
             }
             return "Sizes 0 and 1 always get graphs of their own, even where the size is dynamic.";
         case Topic::size_condition:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "recorder/diagnosis/facts/operands.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
@@ -14,7 +15,7 @@ std::string readNumberChange(FindingTeller& teller, const Recompile& recompile) 
     const auto& [change, name, fixed] = recompile;
     if (teller.finding.expected)
         return "The first graph holds the number as a constant. The second takes it as an input, so this happens once.";
-    if (teller.finding.topic == Topic::key) {
+    if (teller.finding.topic == Topic::key || isLookedUpWith(teller.recording, change.guarded)) {
         teller.suggest(manual("Look the item up outside the compiled function, and pass the item in."));
         return "It is used as a key or an index into a Python container, so each value gets a graph.";
     }
@@ -56,17 +57,23 @@ std::string readOptimizerChange(FindingTeller& teller, const Change& change) {
     const auto setting = lastNameIn(change.source);
     if (teller.finding.expected) return "The optimizer's next graph takes it as an input, so this happens once.";
     if (setting == "lr") {
-        teller.suggest(unsafe(SuggestionKind::rewrite, "tensor",
-                              "Give the optimizer its rate as a tensor: lr=torch.tensor(0.001).",
-                              "Whatever reads the rate gets a tensor."));
+        const auto has_rate = [](const Code& each) {
+            return each.resolved().starts_with("torch.optim.") && each->argument("lr") != nullptr;
+        };
+        const auto calls = usersCalls(teller.recording, teller.usersFile(), has_rate);
+        const auto rate = calls.size() == 1 ? calls.front().to(calls.front()->argument("lr")) : Code();
+        teller.suggest(replacing(unsafe(SuggestionKind::rewrite, "tensor",
+                                        "Give the optimizer its rate as a tensor: lr=torch.tensor(0.001).",
+                                        "Whatever reads the rate gets a tensor."),
+                                 rate, "torch.tensor(" + rate.text() + ")"));
     } else if (setting == "betas" || setting == "momentum") {
         for (const auto& each : usersCalls(teller.recording, teller.usersFile(), {"OneCycleLR", "CyclicLR"}, 1)) {
-            teller.suggest(replacing(
+            teller.suggest(withKeyword(
                 unsafe(SuggestionKind::rewrite, "cycle_momentum",
                        formatted("Pass {} cycle_momentum=False.", each->lastName()),
                        formatted("It then no longer changes {} along with the rate, so the model trains differently.",
                                  setting)),
-                each, {}));
+                each, "cycle_momentum", "False"));
         }
     }
     teller.suggest(asStopgap(manual("Leave the optimizer's step uncompiled.")));

@@ -2,13 +2,29 @@
 
 #include <algorithm>
 
+#include "recorder/diagnosis/facts/operands.h"
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/format/formatted.h"
+#include "recorder/format/text.h"
+#include "recorder/replay/moment.h"
 #include "recorder/replay/size_expression.h"
 #include "recorder/replay/sizes.h"
 
 namespace unspool {
+
+namespace {
+
+/// The class of the module that the instruction calls without going into it. Empty if it calls none.
+std::string moduleCalledAt(const Recording& recording, StepId step) {
+    if (!given(step) || !positionAt(recording, step).opname.starts_with("CALL")) return {};
+    const auto operands = operandsAt(recording, step);
+    const auto found =
+        std::ranges::find_if(operands, [](const Value& each) { return contains(each.tracker, "Module"); });
+    return found == operands.end() ? "" : found->type;
+}
+
+}  // namespace
 
 void tellDataGuard(FindingTeller& teller) {
     const auto& recording = teller.recording;
@@ -60,7 +76,14 @@ void tellDataGuard(FindingTeller& teller) {
 
     const auto check = [&](const SizeExpression& holds) { return formatted("torch._check({})", holds.python(names)); };
     const auto step = teller.origin == nullptr ? StepId{} : teller.origin->step;
-    if (teller.isInLibrary()) {
+    if (const auto* line = torchsLineIn(teller.path);
+        of_tensor && (line != nullptr ? tests : !moduleCalledAt(recording, step).empty())) {
+        told.notes.push_back(formatted("It is PyTorch's own {} that needs it, so the line has no value to rewrite.",
+                                       line == nullptr ? moduleCalledAt(recording, step) : line->function));
+        teller.suggest(
+            manual("Export the model without that call: put nn.Identity() in place of a module that only watches, or "
+                   "write its work with tensor operations."));
+    } else if (teller.isInLibrary()) {
         teller.suggest(manual("Export a module that calls the parts of the model which do not reach the line."));
         suggestOtherChoices(teller);
     } else if (of_tensor && (tests || only_raises)) {

@@ -1,13 +1,14 @@
 // A size was declared dynamic, and the program fixes it, narrows it, or ties it to another.
 
 #include <algorithm>
-#include <map>
 #include <span>
 
 #include "recorder/diagnosis/causes.h"
+#include "recorder/diagnosis/facts/export_call.h"
 #include "recorder/diagnosis/facts/operands.h"
 #include "recorder/diagnosis/facts/uses.h"
 #include "recorder/diagnosis/names.h"
+#include "recorder/diagnosis/rules/declarations.h"
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/diagnosis/wording.h"
@@ -33,7 +34,7 @@ std::string guardText(const Sizes& sizes, const SizeEvent& guard) {
 
 std::string demandOf(const Sizes& sizes, const Violation& found) {
     const auto& name = found.size->name;
-    const auto guard = guardText(sizes, *found.guards.front());
+    const auto guard = guardText(sizes, found.tightest == nullptr ? *found.guards.front() : *found.tightest);
 
     const auto remainder = found.allowed.low.value_or(0) % found.stride;
     switch (found.kind) {
@@ -82,61 +83,47 @@ std::string failuresOf(const Violation& found) {
                      parts.size() == 1 && found.failing.size() == 1 ? "fails" : "fail");
 }
 
-std::string looseDim(const Facts& facts) {
-    return facts.torch.starts_with("2.4.") ? "None" : facts.torch.starts_with("2.5.") ? "Dim.AUTO" : "Dim.DYNAMIC";
+/// PyTorch unrolls a recurrent layer over its sequence, unless it is asked to make a loop of it.
+Suggestion loopingInGraph(const FindingTeller& teller) {
+    const auto layer = std::ranges::find_if(teller.path, [](const Site& each) {
+        return each.owner == Owner::torch && isOneOf(each.function, {"GRU.forward", "LSTM.forward"});
+    });
+    if (layer == teller.path.end() || !isInExport(teller.path) || !torchIsAtLeast(teller.recording, 2, 14)) return {};
+    const auto manager = formatted("torch.export._patches.register_{}_while_loop_decomposition()",
+                                   lowered(between(layer->function, "", ".")));
+    return runningUnder(
+        unsafe(SuggestionKind::setting, "rnn_while_loop",
+               formatted("To keep it dynamic, export under `with {}:`.", manager),
+               "The layer then becomes a torch.while_loop, and the exported program cannot be trained."),
+        teller.call.is_users ? teller.call.call : Code(), manager, "torch.export._patches");
 }
 
-/// What to declare in place of the size's Dim.
-std::string dimFor(const Violation& found, const std::vector<Violation>& all, const Facts& facts) {
-    const bool is_plain = found.size->origin.name == found.dim;
-    if (found.kind == Kind::fixed) return "None";
-    if (found.kind == Kind::equal) {
-        const auto root = std::ranges::find(all, found.other, &Violation::size);
-        return root == all.end() || root->kind == Kind::equal ? found.other->declared : dimFor(*root, all, facts);
+/// A body of torch.cond is traced by itself first. Only that trace has the line of a guard that the body adds.
+Suggestion freeingBody(FindingTeller& teller, const Violation& found) {
+    const auto& recording = teller.recording;
+    const auto& whole = compileOf(recording, teller.lead.compile);
+    for (const auto inner : recording.database().all<CompileId>(
+             "SELECT id FROM compile WHERE id > ? AND began <= ? LIMIT 100", whole.id, whole.ended)) {
+        for (const auto& size : sizesOf(recording, inner).all) {
+            const auto guard = std::ranges::find_if(size.events, [&](const SizeMoment& each) {
+                return (each.what == SizeChange::guard || each.what == SizeChange::assertion) &&
+                       ownerOf(recording, each.at) == Owner::user;
+            });
+            if (size.example != found.size->example || guard == size.events.end()) continue;
+            teller.cite(guard->at, "adds a guard on a size of " + size.example, guard->step);
+            teller.told.notes.emplace_back("What one side of a torch.cond needs of a size, PyTorch asks of both.");
+            return replacing(
+                manual(
+                    "To serve every size, write that side so that it holds for them all, with no check of the size."),
+                codeAt(recording, guard->step), {});
+        }
     }
-    if (found.kind == Kind::narrowed && is_plain) return found.allowed.asDim(found.dim);
-    if (found.kind != Kind::multiple || !is_plain) return looseDim(facts);
-    const auto low = found.allowed.low.value_or(0);
-    const SizeRange root(low / found.stride,
-                         found.allowed.high ? std::optional(*found.allowed.high / found.stride) : std::nullopt);
-    return formatted("{} * {}{}", found.stride, root.asDim(found.dim + "_steps"),
-                     low % found.stride == 0 ? "" : formatted(" + {}", low % found.stride));
-}
-
-/// The whole argument, if every dynamic size is one of a tensor that is passed directly. Otherwise empty.
-std::string dynamicShapesFor(const Sizes& sizes, const std::vector<Violation>& violations, const SizeEvent* refusal,
-                             const Facts& facts) {
-    if (refusal == nullptr) return {};
-    const auto inputs = split(refusal->source, ',');
-    std::map<std::string, std::string, std::less<>> by_input;
-    for (const auto& size : sizes.all) {
-        if (size.origin.what == SizeChange::read || contains(size.source, ".stride(")) continue;
-        if (size.origin.name == size.example) continue;  // PyTorch 2.5 makes a Dim of each static size
-        const auto input = size.source.substr(0, size.source.rfind(".size("));
-        const auto is_own = [&](const Violation& each) {
-            return each.size == &size || (!size.origin.name.empty() && each.dim == size.origin.name);
-        };
-        const auto found = std::ranges::find_if(violations, is_own);
-        const auto dim = found == violations.end() ? size.declared : dimFor(*found, violations, facts);
-        if (input == size.source || std::ranges::count(inputs, input) == 0 ||
-            (found == violations.end() && contains(dim, ", ") && !dim.starts_with("Dim(")))
-            return {};
-        auto& entries = by_input[input];
-        if (dim != "None")
-            entries += formatted("{}{}: {}", entries.empty() ? "" : ", ",
-                                 between(size.source.substr(input.size()), "(", ")"), dim);
-    }
-    std::string all;
-    for (const auto input : inputs) {
-        const auto found = by_input.find(input);
-        all += formatted("{}'{}': {}", all.empty() ? "" : ", ", input,
-                         found == by_input.end() || found->second.empty() ? "None" : "{" + found->second + "}");
-    }
-    return "{" + all + "}";
+    return {};
 }
 
 /// What on the line needs the size in Python, and how to do without. It has no title if that is not known.
 Suggestion keepingSizeDynamic(const FindingTeller& teller) {
+    if (auto looping = loopingInGraph(teller); !looping.title.empty()) return looping;
     if (teller.isInLibrary() || teller.origin == nullptr || !given(teller.origin->step)) return {};
     const auto& code = teller.code;
     const auto statement = code.statement();
@@ -178,20 +165,18 @@ Suggestion tracingSymbolically(FindingTeller& teller) {
     const auto calls = usersCalls(teller.recording, teller.usersFile(), is_static, 1);
     if (calls.empty()) return {};
     teller.citeEach(calls, "traces with fixed sizes");
-    return replacing(manual("To keep it dynamic, give make_fx tracing_mode=\"symbolic\"."), calls.front(), {});
+    return withKeyword(
+        unsafe(SuggestionKind::option, "tracing_mode", "To keep it dynamic, give make_fx tracing_mode=\"symbolic\".",
+               "It then traces with tensors that have no data."),
+        calls.front(), "tracing_mode", "\"symbolic\"");
 }
 
 void citeDeclaration(FindingTeller& teller, const Violation& found) {
-    const auto declares = [&](const Code& call) {
-        if (found.size->origin.name.empty()) return call->lastName() == "mark_dynamic";
-        const auto is_name = [&](const SyntaxNode* each) {
-            return each->is(Syntax::constant, '"' + found.dim + '"') ||
-                   each->is(Syntax::constant, "'" + found.dim + "'");
-        };
-        return isOneOf(call->lastName(), {"Dim", "dims"}) && std::ranges::any_of(call->parts, is_name);
-    };
-    const auto calls = usersCalls(teller.recording, teller.usersFile(), declares, 1);
-    teller.citeAll({calls.empty() ? teller.call.option("dynamic_shapes").line() : calls.front().line()},
+    const auto marks = usersCalls(teller.recording, teller.usersFile(), {"mark_dynamic"}, 1);
+    const auto call = !found.size->origin.name.empty() ? usersDim(teller.recording, teller.usersFile(), found.dim)
+                      : marks.empty()                  ? Code()
+                                                       : marks.front();
+    teller.citeAll({(call.isKnown() ? call : teller.call.option("dynamic_shapes")).line()},
                    "declares " + found.size->name);
 }
 
@@ -208,61 +193,8 @@ bool tellSmallExample(FindingTeller& teller, const Sizes& sizes) {
     const auto call = std::ranges::find_if(
         teller.path, [](const Site& each) { return each.owner == Owner::user && !given(each.step); });
     if (call != teller.path.end()) teller.cite(call->at, "passes the example");
-    teller.suggest(manual("Export with an example in which that size is at least 2."));
+    teller.suggest(enlargingExamples(teller));
     return true;
-}
-
-/// A size is often fixed by meeting another input's, which was not declared.
-std::string staticOperandOf(const Recording& recording, const Violation& found) {
-    const auto step = found.guards.front()->step;
-    if (found.kind != Kind::fixed || !given(step)) return {};
-    const auto* refusal = refusalOf(recording, found.size->compile);
-    if (refusal == nullptr) return {};
-    const auto inputs = split(refusal->source, ',');
-    const auto operands = operandsAt(recording, step);
-    for (const auto& frame : framesAt(recording, step)) {
-        for (const auto& each : variablesAt(recording, owner(frame.frame.id), SlotKind::local, step)) {
-            const auto& value = each.value;
-            if (value.kind != ValueKind::tensor || !given(value.node) ||
-                std::ranges::count(operands, value.id, &Value::id) == 0 || std::ranges::count(inputs, each.name) == 0 ||
-                found.size->source.starts_with(each.name + ".") ||
-                recording.get<NodeRow>(value.node).op != NodeOp::placeholder)
-                continue;
-            const auto shape = split(between(value.text, "[", "]"), ',');
-            if (const auto same = std::ranges::find(shape, found.size->example, trimmed); same != shape.end())
-                return formatted("{}.size({})", each.name, same - shape.begin());
-        }
-    }
-    return {};
-}
-
-void suggestDeclaration(FindingTeller& teller, const std::vector<Violation>& all, bool has_rewrite) {
-    const auto& recording = teller.recording;
-    const bool gives_up = std::ranges::count(all, Kind::fixed, &Violation::kind) > 0;
-    if (const auto partner = staticOperandOf(recording, all.front()); !partner.empty()) {
-        teller.told.notes.push_back(formatted("The line also works on {}, which is not declared dynamic.", partner));
-        teller.suggest(manual(formatted("If the two go together, declare {} with the same Dim.", partner)));
-        has_rewrite = true;
-    }
-    if (gives_up && has_rewrite) return teller.suggest(fixingTheSize());
-    std::vector<std::string> changes;
-    for (const auto& each : all)
-        changes.push_back(formatted("{} as {}", each.size->source, dimFor(each, all, recording.facts())));
-    auto whole = dynamicShapesFor(sizesOf(recording, teller.lead.compile), all,
-                                  refusalOf(recording, teller.lead.compile), recording.facts());
-    const auto* lead = gives_up ? "If one size is enough, export" : "Export";
-    auto suggestion =
-        unsafe(SuggestionKind::option, "dynamic_shapes",
-               whole.empty() ? formatted("{} with dynamic_shapes that declare {}.", lead, listed(changes, all.size()))
-                             : formatted("{} with dynamic_shapes={}.", lead, whole),
-               all.front().kind == Kind::unproven ? "The exported program then checks that guard as it runs."
-                                                  : "The exported program then refuses the sizes that fail.");
-    suggestion.stopgap = gives_up;
-    const auto declared = teller.call.option("dynamic_shapes");
-    if (whole.empty() || !declared.isKnown()) return teller.suggest(std::move(suggestion));
-    for (auto at = whole.find(" Dim"); at != std::string::npos; at = whole.find(" Dim", at + 1))
-        whole.insert(at + 1, "torch.export.");
-    teller.suggest(withOption(teller, std::move(suggestion), "dynamic_shapes", whole));
 }
 
 /// False if the recording does not have the guard.
@@ -292,9 +224,10 @@ bool tellViolations(FindingTeller& teller) {
         if (&each == &first || each.kind != Kind::equal) told.notes.push_back(failuresOf(each));
         citeDeclaration(teller, each);
     }
-    const auto rewrite = first.kind == Kind::unproven || first.kind == Kind::equal ? Suggestion()
-                         : in_model                                                ? keepingSizeDynamic(teller)
-                                                                                   : tracingSymbolically(teller);
+    auto rewrite = first.kind == Kind::unproven || first.kind == Kind::equal ? Suggestion()
+                   : in_model                                                ? keepingSizeDynamic(teller)
+                                                                             : tracingSymbolically(teller);
+    if (!in_model && rewrite.title.empty()) rewrite = freeingBody(teller, first);
     teller.suggest(rewrite);
     if (!exported) {
         teller.suggest(manual(first.kind == Kind::narrowed
@@ -359,13 +292,13 @@ void tellAutomaticSize(FindingTeller& teller) {
     if (lead.guard.empty()) {
         teller.citeOrigin("passes the example");
         teller.told.notes.emplace_back("PyTorch takes an example size of 0 or 1 for a constant.");
-        teller.suggest(manual("Export with an example in which that size is at least 2."));
+        teller.suggest(enlargingExamples(teller));
         return;
     }
     teller.citeOrigin(remarkWithLayer(teller.path, "fixes it"));
     const auto rewrite = keepingSizeDynamic(teller);
     teller.suggestEdit(rewrite.title.empty() ? manual("Use the size as it is, and make no constant of it.") : rewrite);
-    teller.suggest(fixingTheSize());
+    teller.suggest(fixingTheSize(teller, name));
 }
 
 }  // namespace unspool

@@ -4,6 +4,7 @@
 
 #include "recorder/diagnosis/facts/operands.h"
 #include "recorder/diagnosis/facts/uses.h"
+#include "recorder/diagnosis/rules/declarations.h"
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/format/formatted.h"
@@ -36,11 +37,11 @@ void tellExportFailure(FindingTeller& teller) {
     if (const auto fixes = suggestedFixesIn(lead.message.text); !fixes.empty()) {
         teller.suggest(manual("Declare the sizes as PyTorch suggests: " + fixes));
     } else if (!in_model) {
-        teller.suggest(manual("Change the arguments of the export as the message says."));
+        suggestForArguments(teller);
     } else if (says(lead, Sign::symbolic_value)) {
         told.notes.emplace_back("A dynamic size is a SymInt, and not an int.");
         teller.suggestEdit(manual("Use it only in arithmetic and in torch's own operations."));
-        teller.suggest(fixingTheSize());
+        teller.suggest(fixingTheSize(teller, {}));
     } else if (says(lead, Sign::fake_operand)) {
         told.notes.emplace_back(
             "The operation needs a tensor's value as a Python number, and export's tensors have no data.");

@@ -10,6 +10,11 @@ namespace {
 void tellMutation(FindingTeller& teller) {
     const auto& lead = teller.lead;
     if (lead.guard.empty()) return tellExportFailure(teller);
+    if (teller.finding.expected) {
+        teller.told.headline = formatted("PyTorch's own {} renews {}, which the exported program does not need.",
+                                         torchsLineIn(teller.path)->function, lead.guard);
+        return teller.citeOrigin("calls it");
+    }
     if (lead.kind == ProblemKind::error) {
         teller.told.headline =
             formatted("{} changes {}, which is not a buffer, and export cannot keep such a change: {}",

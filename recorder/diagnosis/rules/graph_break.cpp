@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "recorder/diagnosis/change_words.h"
+#include "recorder/diagnosis/facts/operands.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
@@ -36,6 +37,43 @@ void citeSubject(FindingTeller& teller) {
         const auto* made = originIn(frames);
         if (made != nullptr && made->at != teller.finding.at) teller.cite(made->at, "makes the value", made->step);
     }
+}
+
+/// Where a function of PyTorch's tests a tensor's value, the caller's line has nothing to rewrite. Gives the words
+/// that go before the rule's.
+std::string blameTorchsLine(FindingTeller& teller) {
+    const auto* line = torchsLineIn(teller.path);
+    const auto topic = teller.finding.topic;
+    // For these, the rule has spoken of the call already.
+    if (line == nullptr || teller.finding.cause != Cause::data_dependent || topic == Topic::scalar ||
+        topic == Topic::logged_scalar || topic == Topic::data_sized)
+        return {};
+    teller.cite(line->at, "needs the value, in PyTorch", line->step);
+    std::erase_if(teller.told.suggestions, [](const Suggestion& each) { return each.kind != SuggestionKind::setting; });
+    teller.suggestEdit(manual("Make that call outside the compiled function, and pass its result in."));
+    teller.suggestEdit(manual(
+        "To keep it inside a whole graph, wrap the call in a torch.library.custom_op with a register_fake kernel."));
+    return formatted("calls {}, in which PyTorch's own code ",
+                     callIn(teller.code, {}).part(0).brief((teller.origin - 1)->function));
+}
+
+/// A model may keep its own settings in tensors, which the tracer must take for data.
+void noteBuffers(FindingTeller& teller) {
+    const auto& lead = teller.lead;
+    if (teller.finding.cause != Cause::data_dependent || !given(lead.subject) || !given(lead.step)) return;
+    const auto buffers = buffersBehind(teller.recording, valueAt(teller.recording, lead.subject, lead.step), lead.step);
+    if (buffers.empty()) return;
+    std::vector<std::string> names;
+    for (const auto& each : buffers) addOnce(names, lastNameIn(each));
+    teller.told.notes.push_back(formatted("The value comes from the buffer{} {}, and from no input's data.",
+                                          names.size() > 1 ? "s" : "", listed(names)));
+    auto& all = teller.told.suggestions;
+    teller.suggest(manual(
+        formatted("If {}, {}.", names.size() > 1 ? "they never change" : "it never changes",
+                  teller.isInLibrary()
+                      ? "give that class, by a subclass or a patch, methods that compute with plain Python numbers"
+                      : "keep a plain Python number beside the buffer, and test that")));
+    std::rotate(all.begin(), all.end() - 1, all.end());
 }
 
 /// True if the break costs a frame because of the statement around it.
@@ -155,8 +193,9 @@ void tellBreak(FindingTeller& teller, BreakRule* rule) {
     auto& told = teller.told;
     teller.citeOrigin(teller.fails() ? "stops the tracer" : "breaks the graph");
     citeSubject(teller);
-    told.headline = formatted("{} {}. {}", teller.subject(),
-                              rule(teller, Obstacle(recording, teller.lead), teller.finding.topic), outcomeOf(teller));
+    const auto deed = rule(teller, Obstacle(recording, teller.lead), teller.finding.topic);
+    told.headline = formatted("{} {}{}. {}", teller.subject(), blameTorchsLine(teller), deed, outcomeOf(teller));
+    noteBuffers(teller);
     if (!teller.finding.side_call.path.empty()) {
         const auto called = statementOn(recording, teller.finding.side_call).part(0).part(0).brief("one function");
         told.headline =

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "recorder/diagnosis/rules/rules.h"
+#include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/graphs.h"
@@ -47,6 +48,13 @@ void tellLowering(FindingTeller& teller) {
                    "imaginary."));
         return teller.suggest(
             manual("End the exported model before the first complex tensor, and do the rest outside it."));
+    }
+    if (isOneOf(lead.guard, {"cond", "while_loop"})) {
+        teller.told.notes.emplace_back("The operation at fault may be any in the functions that it is given.");
+        teller.suggestEdit(
+            manual("Make no tensors inside those functions: use Python numbers, or pass the tensors in as operands."));
+        return teller.suggestEdit(
+            manual("Compute without it: for torch.cond, compute both sides and choose with torch.where."));
     }
     teller.suggestEdit(manual("Write the line with other operations."));
     teller.suggest(manual(by_onnx ? "Give torch.onnx.export a translation of the operator, in custom_translation_table."

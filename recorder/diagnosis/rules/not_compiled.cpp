@@ -22,9 +22,14 @@ void tellSwitchedOff(FindingTeller& teller) {
     const auto file = teller.usersFile();
     if (how == "TORCHDYNAMO_DISABLE")
         return tell(how + " is set", "Unset TORCHDYNAMO_DISABLE.", usersChoicesOf(recording, file, how));
-    if (how == "disable=True")
-        return tell("torch.compile was given disable=True", "Remove disable=True.",
-                    usersChoicesOf(recording, file, "disable"));
+    if (how == "disable=True") {
+        const auto choices = usersChoicesOf(recording, file, "disable");
+        const auto call = choices.empty() ? Code() : choices.back().to(choices.back()->parent);
+        if (call.resolved() == "torch.compile")
+            teller.suggest(
+                withKeyword(safe(SuggestionKind::option, "disable", "Remove disable=True."), call, "disable", {}));
+        return tell("torch.compile was given disable=True", "Remove disable=True.", choices);
+    }
     if (how.empty())
         return tell("Dynamo is switched off", adviceFor(Cause::dynamo_disabled, recording.facts()),
                     usersAssignments(recording, file, "disable"));

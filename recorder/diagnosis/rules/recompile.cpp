@@ -213,11 +213,16 @@ void weighLibrarysPart(FindingTeller& teller, const Recompile& recompile) {
 
 /// A limit is worth raising only where the values come to an end.
 void suggestHigherLimit(FindingTeller& teller, const ProblemRow& limit) {
+    constexpr int limit_growth = 8;  // no trace shows how many values were still to come
     const auto name = nameOfLimit(teller.recording, limit);
     if (name.empty()) return;
     const bool is_setting = name.starts_with("torch.");
-    teller.suggest(asStopgap(safe(is_setting ? SuggestionKind::setting : SuggestionKind::option, "recompile_limit",
-                                  formatted("If the values are few, raising {} is enough.", name))));
+    const auto suggestion =
+        asStopgap(safe(is_setting ? SuggestionKind::setting : SuggestionKind::option, "recompile_limit",
+                       formatted("If the values are few, raising {} is enough.", name)));
+    const auto higher = std::to_string(std::int64_t{valueOfLimit(teller.recording, limit)} * limit_growth);
+    teller.suggest(is_setting ? runningFirst(teller, suggestion, name + " = " + higher)
+                              : withOption(teller, suggestion, "recompile_limit", higher));
 }
 
 }  // namespace

@@ -29,10 +29,21 @@ std::string newLineAt(const Code& statement) {
     return statement.isKnown() && trimmed(indent).empty() ? "\n" + indent : "";
 }
 
+/// With `new_line` in place of each line break. An empty line gets no indentation.
+std::string withLineBreaks(std::string_view text, const std::string& new_line) {
+    std::string out;
+    for (std::size_t at = 0; at < text.size(); ++at)
+        out += text[at] != '\n' || text.substr(at).starts_with("\n\n") ? std::string(1, text[at]) : new_line;
+    return out;
+}
+
 void importFor(Suggestion& suggestion, const Code& code, std::string_view module) {
     const auto top = topStatementOf(code);
-    if (!module.empty() && !code.tree().imports(module, top->span.line))
-        suggestion.edits.push_back(editAt(top, top->span.before(), formatted("import {}\n", module)));
+    const auto text = formatted("import {}\n", module);
+    const auto is_same = [&](const Edit& each) { return each.text == text && each.at.path == top.span().path; };
+    if (!module.empty() && !code.tree().imports(module, top->span.line) &&
+        std::ranges::none_of(suggestion.edits, is_same))
+        suggestion.edits.push_back(editAt(top, top->span.before(), text));
 }
 
 /// `model` for `model.forward`, too.
@@ -124,12 +135,53 @@ Suggestion runningFirst(const FindingTeller& teller, Suggestion suggestion, cons
     return suggestion;
 }
 
+Suggestion runningBefore(Suggestion suggestion, const Code& code, const std::string& statements) {
+    const auto statement = code.statement();
+    const auto new_line = newLineAt(statement);
+    if (new_line.empty() || statement->is(Syntax::if_, "elif")) return suggestion;
+    importFor(suggestion, statement, "torch");
+    suggestion.at = code.span();
+    suggestion.edits.push_back(
+        editAt(statement, statement->span.before(), withLineBreaks(statements + "\n", new_line)));
+    return suggestion;
+}
+
+Suggestion runningAfter(Suggestion suggestion, const Code& code, const std::string& statements) {
+    const auto statement = code.statement();
+    const auto new_line = newLineAt(statement);
+    if (new_line.empty()) return suggestion;
+    importFor(suggestion, statement, "torch");
+    suggestion.at = code.span();
+    // A comment may follow on its last line.
+    const int last = statement->span.end_line;
+    const int end = static_cast<int>(statement.tree().textOf({last, 0, last, INT32_MAX}).size());
+    suggestion.edits.push_back(editAt(statement, {last, end, last, end}, withLineBreaks("\n" + statements, new_line)));
+    return suggestion;
+}
+
+Suggestion runningUnder(Suggestion suggestion, const Code& code, const std::string& manager, std::string_view module) {
+    const auto statement = code.statement();
+    const auto new_line = newLineAt(statement);
+    const auto text = statement.text();
+    if (new_line.empty() || containsAny(text, {"\"\"\"", "'''"}) || statement->kind <= Syntax::try_) return suggestion;
+    const std::string indent = contains(new_line, "\t") ? "\t" : "    ";
+    importFor(suggestion, statement, module);
+    suggestion.at = statement.span();
+    suggestion.edits.push_back(
+        {statement.span(), "with " + manager + ":" + new_line + indent + withLineBreaks(text, "\n" + indent)});
+    return suggestion;
+}
+
 Suggestion withOption(const FindingTeller& teller, Suggestion suggestion, std::string_view keyword,
                       const std::string& value) {
-    const auto& call = teller.call.call;
-    if (!teller.call.is_users || !call.isKnown()) return suggestion;
+    return withKeyword(std::move(suggestion), teller.call.is_users ? teller.call.call : Code(), keyword, value);
+}
+
+Suggestion withKeyword(Suggestion suggestion, const Code& call, std::string_view keyword, const std::string& value) {
+    if (!call.isKnown()) return suggestion;
     const auto text = formatted("{}={}", keyword, value);
-    const auto option = teller.call.option(keyword);
+    const auto option = call.to(call.to(call->argument(keyword))->parent);
+    suggestion.at = call.span();
     auto& edits = suggestion.edits;
     if (option.isKnown() && !value.empty()) return replacing(std::move(suggestion), option, text);
     if (option.isKnown()) {
@@ -185,12 +237,6 @@ Suggestion allowingDynamicSizes(const FindingTeller& teller) {
     return withOption(teller, safe(SuggestionKind::option, "dynamic", "Remove dynamic=False."), "dynamic", {});
 }
 
-Suggestion fixingTheSize() {
-    return asStopgap(unsafe(SuggestionKind::option, "static_size",
-                            "If one size is enough, declare it as None in dynamic_shapes.",
-                            "The exported program then refuses every other."));
-}
-
 Suggestion withoutFullgraph(const FindingTeller& teller) {
     if (!teller.fails() || !compileOf(teller.recording, teller.lead.compile).fullgraph || isInExport(teller.path))
         return {};
@@ -232,6 +278,30 @@ Suggestion disablingFunctionOf(const Code& code, std::string_view reason) {
     suggestion.edits.push_back(last == function->parts.rend()
                                    ? editAt(function, function->span.before(), "@torch.compiler.disable" + new_line)
                                    : editAt(function, (*last)->span.after(), new_line + "@torch.compiler.disable"));
+    return suggestion;
+}
+
+Suggestion compilingOnly(const FindingTeller& teller, Suggestion suggestion, const Code& function) {
+    const auto& call = teller.call;
+    const bool is_plain = function->is(Syntax::function) && !function.part(0)->is(Syntax::decorator);
+    // The options may name variables, which are known only where they were written.
+    const auto is_constant = [](const SyntaxNode* each) {
+        return !each->is(Syntax::keyword) || each->part(0)->is(Syntax::constant);
+    };
+    if (!is_plain || !call.is_users || newLineAt(function).empty() ||
+        !std::ranges::all_of(call.call->parts, is_constant) || !(call.decorator.isKnown() || call.subject.isKnown()) ||
+        call.call.resolved().empty())
+        return suggestion;
+    const auto options = optionsOf(teller);
+    importFor(suggestion, function, "torch");
+    suggestion.at = function.span();
+    suggestion.edits.push_back(
+        editAt(function, function->span.before(),
+               "@torch.compile" + (options.empty() ? "" : "(" + options + ")") + newLineAt(function)));
+    const auto& span = call.decorator->span;
+    suggestion.edits.push_back(call.decorator.isKnown()
+                                   ? editAt(call.decorator, {span.line, 0, span.end_line + 1, 0}, {})
+                                   : Edit{call.call.span(), call.subject.text()});
     return suggestion;
 }
 

@@ -10,7 +10,14 @@ Suggestion replacing(Suggestion suggestion, const Code& code, const std::string&
 /// `suggestion`, carried out by running a statement before the call of torch.compile. `module` is imported for it.
 Suggestion runningFirst(const FindingTeller& teller, Suggestion suggestion, const std::string& statement,
                         std::string_view module = {});
-/// `suggestion`, carried out by giving the call of torch.compile or export a keyword. An empty value removes it.
+/// `suggestion`, carried out by running statements just before the one that holds `code`, or just after it.
+Suggestion runningBefore(Suggestion suggestion, const Code& code, const std::string& statements);
+Suggestion runningAfter(Suggestion suggestion, const Code& code, const std::string& statements);
+/// `suggestion`, carried out by putting the statement that holds `code` under a `with`. `module` is imported for it.
+Suggestion runningUnder(Suggestion suggestion, const Code& code, const std::string& manager, std::string_view module);
+/// `suggestion`, carried out by giving a call a keyword. An empty value removes it.
+Suggestion withKeyword(Suggestion suggestion, const Code& call, std::string_view keyword, const std::string& value);
+/// The same for the call of torch.compile or export.
 Suggestion withOption(const FindingTeller& teller, Suggestion suggestion, std::string_view keyword,
                       const std::string& value);
 
@@ -19,13 +26,14 @@ Suggestion bySetting(const FindingTeller& teller, std::string_view name, bool on
                      std::string changes = {});
 Suggestion withBackend(const FindingTeller& teller, const std::string& backend, std::string_view effect);
 Suggestion allowingDynamicSizes(const FindingTeller& teller);
-/// Gives up a size that an export declares dynamic.
-Suggestion fixingTheSize();
+
 Suggestion withoutFullgraph(const FindingTeller& teller);
 /// Puts a statement, or the whole of an `if`, under a test of torch.compiler.is_compiling().
 Suggestion skippedWhenCompiling(const Code& statement, std::string changes);
 /// Puts torch.compiler.disable on the user's function that `code` is in.
 Suggestion disablingFunctionOf(const Code& code, std::string_view reason);
+/// `suggestion`, carried out by compiling the user's function in place of the one that calls it.
+Suggestion compilingOnly(const FindingTeller& teller, Suggestion suggestion, const Code& function);
 /// Compiles the modules that trace whole, in place of the model or function around them. `site` is to stay outside.
 Suggestion compilingWholeParts(const FindingTeller& teller, const CallPath& path, const Site& site);
 /// Leaves the library's module that a site runs in uncompiled, if it holds no other module.

@@ -37,6 +37,7 @@ AnyRule ruleFor(Topic topic) {
         {tellExportClass, {unknown_input, unknown_output}},
         {tellExportState, {mutation, leaked_fake}},
         {tellLowering, {lowering}},
+        {tellRefusedInput, {refused_input}},
         {tellExportFailure, {export_failed}},
         {tellBackend,
          {backend, backend_limit, compiler, saved_inplace, wrong_fake, kernel_error, autograd_rule, no_derivative,

@@ -34,10 +34,12 @@ RecompileRule readSizeChange, readTensorChange, readValueChange, readObjectChang
 Rule tellException, tellMisuse, tellTracerFault, tellBackend, tellSlowCompile, tellNotCompiled, tellHazard,
     tellWrongResult;
 Rule tellExportFailure, tellDeclaredSize, tellAutomaticSize, tellDataGuard, tellExportData, tellExportClass,
-    tellExportState, tellLowering;
+    tellExportState, tellLowering, tellRefusedInput;
 
 /// The headline and evidence of a failure that only its cause can describe.
 void describeFailure(FindingTeller& teller);
+/// For an export that failed before it reached the model.
+void suggestForArguments(FindingTeller& teller);
 /// The ways round a fork on a tensor's value, which serve an export too.
 void suggestForBranch(FindingTeller& teller, const Code& fork, StepId step);
 void suggestForCheck(FindingTeller& teller, const Code& fork, StepId step);

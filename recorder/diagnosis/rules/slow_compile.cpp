@@ -139,9 +139,11 @@ void tellSlowCompile(FindingTeller& teller) {
         told.headline = formatted("The graph of {} holds {} copies of {}, and each is compiled anew. They are {}",
                                   teller.entry(), loop.turns, loop.body->function, share);
         teller.citeOriginOf(loop.head, "runs the blocks");
-        teller.suggest(safe(SuggestionKind::boundary, "compile_parts",
-                            "Compile each block in place of the whole model, as with `for block in blocks: "
-                            "block.compile()`, so that blocks that are alike share one compile."));
+        auto blocks = safe(SuggestionKind::boundary, "compile_parts",
+                           "Compile each block in place of the whole model, as with `for block in blocks: "
+                           "block.compile()`, so that blocks that are alike share one compile.");
+        if (teller.origin != nullptr) blocks.edits = compilingWholeParts(teller, teller.path, *teller.origin).edits;
+        teller.suggest(std::move(blocks));
     } else {
         told.headline = formatted("The tracer unrolls a loop of {} turns into the graph of {}. It makes {}", loop.turns,
                                   teller.entry(), share);
@@ -149,9 +151,11 @@ void tellSlowCompile(FindingTeller& teller) {
         told.notes.emplace_back(
             "Compiling takes longer with each turn, and another number of turns needs another graph.");
         if (loop.body) {
-            teller.suggest(
-                safe(SuggestionKind::boundary, "compile_body",
-                     formatted("Compile only {}, and leave the loop itself uncompiled.", loop.body->function)));
+            auto body = safe(SuggestionKind::boundary, "compile_body",
+                             formatted("Compile only {}, and leave the loop itself uncompiled.", loop.body->function));
+            if (ownerOf(teller.recording, loop.body->defined) == Owner::user)
+                body = compilingOnly(teller, std::move(body), statementOn(teller.recording, loop.body->defined));
+            teller.suggest(std::move(body));
         } else if (teller.isInLibrary()) {
             teller.suggest(asStopgap(
                 manual(formatted("Leave {} uncompiled, with torch.compiler.disable.", teller.finding.function))));

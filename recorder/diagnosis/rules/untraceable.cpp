@@ -1,5 +1,7 @@
 // The program calls or uses something that the tracer cannot follow.
 
+#include <algorithm>
+
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/format/formatted.h"
@@ -12,7 +14,16 @@ constexpr const char* call_outside = "Make the call outside the compiled functio
 /// Without a rule of our own, PyTorch's words are the best that there are.
 std::string readGeneral(FindingTeller& teller, const Obstacle& obstacle) {
     const auto& recording = teller.recording;
-    teller.suggestEdit(manual("Move it out of the compiled function."));
+    const auto statement = obstacle.code.statement();
+    const auto has_generator = [&](const SyntaxNode* each) {
+        return each->is(Syntax::call) &&
+               (statement.to(each).resolved() == "torch.Generator" ||
+                (each->argument("generator") != nullptr && !each->argument("generator")->is(Syntax::constant)));
+    };
+    teller.suggestEdit(manual(std::ranges::any_of(statement->header(), has_generator)
+                                  ? "Draw the numbers outside the compiled function, and pass them in: a "
+                                    "torch.Generator cannot be part of a graph."
+                                  : "Move it out of the compiled function."));
     if (!teller.fails()) teller.suggestEdit(asStopgap(manual("Put it in a function under torch.compiler.disable.")));
     // The failure to split the function is a symptom, and PyTorch reports only that.
     if (obstacle.says(Sign::failed_resume)) {
