@@ -135,6 +135,8 @@ Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should
     writer.begin(formatted("{} ({})", folder.string(), counted(std::ssize(job.members), "recording")), facts,
                  job.findings.size(), caveats);
 
+    std::map<std::string, std::size_t> numbers;
+    for (const auto& each : job.findings) numbers.emplace(each.finding.id, numbers.size() + 1);
     std::map<std::size_t, Recording> opened;
     const auto recording_of = [&](std::size_t member) -> const Recording& {
         return opened.try_emplace(member, job.members[member].path, Audience::others).first->second;
@@ -146,7 +148,7 @@ Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should
         const auto own = std::ranges::find(findingsOf(recording), each.finding.id, &Finding::id);
         if (own == findingsOf(recording).end())
             throw Error(recording.path().string() + " changed while it was being read");
-        writer.addFinding(recording, {*own, index + 1, each.members.front(), namesOf(job, each.members)});
+        writer.addFinding(recording, {*own, numbers, index + 1, each.members.front(), namesOf(job, each.members)});
     }
     const auto most =
         std::ranges::max_element(job.members, {}, [](const JobMember& each) { return each.facts.graphs; });
@@ -163,8 +165,10 @@ Report reportOnOne(const Recording& recording, const ShouldStop& should_stop) {
     if (recording.facts().compiles == 0 && findings.empty()) caveats.push_back(nothingCompiledText(recording));
     ReportWriter writer(should_stop);
     writer.begin(recording.path().filename().string(), recording.facts(), findings.size(), caveats);
+    std::map<std::string, std::size_t> numbers;
+    for (const auto& each : findings) numbers.emplace(each.id, numbers.size() + 1);
     for (std::size_t index = 0; index < findings.size(); ++index)
-        writer.addFinding(recording, {findings[index], index + 1});
+        writer.addFinding(recording, {findings[index], numbers, index + 1});
     return writer.finish(recording);
 }
 

@@ -13,9 +13,10 @@ constexpr std::size_t most_graphs = 60;
 /// A finding, and where it stands in the report.
 struct ListedFinding {
     const Finding& finding;
-    std::size_t number = 0;   // from 1
-    std::size_t process = 0;  // whose recording is shown
-    std::string processes;    // of a job: those that have it
+    const std::map<std::string, std::size_t>& numbers;  // of all the report's findings, by id
+    std::size_t number = 0;                             // from 1
+    std::size_t process = 0;                            // whose recording is shown
+    std::string processes;                              // of a job: those that have it
 };
 
 void writeFinding(Markup& page, const Recording& recording, const ListedFinding& listed, Sources& sources,

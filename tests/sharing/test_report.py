@@ -154,6 +154,32 @@ def test_it_has_sizes_costs_and_the_backends_stages(record, tmp_path):
     assert "aten.sin" in parts["graphs"] and "aten.cos" in parts["graphs"]
 
 
+def test_suggestions_have_their_safety_and_a_finding_leads_to_those_that_follow_from_it(visit, record):
+    run = record("""
+        def inner(x):
+            x = x + 1
+            return x * x.sum().item()
+        def scaled(x, n): return x * n
+        @compiled
+        def step(x, n):
+            for _ in range(2):
+                x = inner(scaled(x, n))
+            return x
+        for n in 2, 3: step(torch.ones(2), n)
+    """)
+    first, *later = run.summary().findings
+    page = visit(run.path)
+    assert page.locator("#finding-1 .safety").all_text_contents() == [
+        each.safety or "manual" for each in first.suggestions
+    ]
+    unsafe = next(each for each in first.suggestions if each.changes)
+    assert unsafe.changes in page.locator("#finding-1 .advice li").filter(has_text="unsafe").first.text_content()
+    assert [each.parent for each in later] == [first.id]
+    page.locator("#finding-1 .effects > summary").click()
+    page.locator("#finding-1 .effects a").click()
+    assert page.locator("article:target a.chip").text_content() == "follows from finding 1"
+
+
 def test_a_job_says_which_processes_have_each_finding(visit, record, tmp_path):
     (tmp_path / "job").mkdir()
     for name, path in [("a", TOUR), ("b", TOUR), ("c", record(HOSTILE).path)]:

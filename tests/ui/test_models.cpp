@@ -122,7 +122,10 @@ private slots:
         Driver user(recorded("llama"));
         const auto findings = user.rows("Findings");
         VERIFY_HAS(findings[0], "LlamaRotaryEmbedding.forward (model.rotary_emb) branches on a tensor's value");
-        user.clickRow("Findings", "branches on", true);
+        QVERIFY(user.row("Findings", "input_ids.size(1) was 5").parent() == user.row("Findings", "branches on"));
+        VERIFY_HAS(user.prose("Explanation").simplified(), "unsafe Choose another rope_type");
+        auto& tree = user.named<TreePane>("Findings");
+        tree.expand(tree.rows().index(0, 0, user.row("Findings", "branches on")));
         QVERIFY(user.rows("Findings").size() > findings.size() + 5);
         user.press("Ctrl+Shift+F");
         user.enter(user.named<QLineEdit>("Filter findings"), "is_initialized");

@@ -1,6 +1,7 @@
 #include "ui/models/finding_rows.h"
 
 #include <map>
+#include <set>
 
 #include "recorder/diagnosis/call_path.h"
 #include "recorder/diagnosis/causes.h"
@@ -8,6 +9,7 @@
 #include "recorder/diagnosis/explanation.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/topics.h"
+#include "recorder/diagnosis/wording.h"
 #include "recorder/report/phrases.h"
 #include "ui/models/strings.h"
 
@@ -75,14 +77,15 @@ Rows findingRows(Cursor& cursor, const QString& filter) {
     for (std::size_t index = 0; index < cursor.problems().size(); ++index)
         held[findingWith(recording, cursor.problems()[index].first.id)].push_back(index);
 
-    Rows rows;
-    const auto add = [&](Row row, std::vector<std::size_t> indexes, std::size_t fewest) {
+    // False if the filter leaves nothing of the row.
+    const auto fill = [&](Row& row, std::vector<std::size_t> indexes, std::size_t fewest, Rows later) {
         if (!wanted.isEmpty() && !matches(row)) {
             std::erase_if(indexes, [&](std::size_t index) { return !matches(problemRow(cursor, index)); });
-            if (indexes.empty()) return;
+            if (indexes.empty() && later.empty()) return false;
             row.open = true;
             fewest = 1;
         }
+        const auto count = std::ssize(indexes);
         if (indexes.size() >= fewest) {
             row.children = [&cursor, indexes = std::move(indexes), selects = !row.selected] {
                 Rows some;
@@ -90,16 +93,38 @@ Rows findingRows(Cursor& cursor, const QString& filter) {
                 return some;
             };
         }
-        rows.push_back(std::move(row));
+        if (later.empty()) return true;
+        // Later findings are always in view, so the problems fold under a row of their own.
+        if (row.children)
+            later.insert(later.begin(), {.cells = {shown(counted(count, "problem"))},
+                                         .emphasis = Emphasis::quiet,
+                                         .open = row.open,
+                                         .children = row.children});
+        row.open = true;
+        row.children = [later = std::move(later)] { return later; };
+        return true;
     };
-    if (findingsOf(recording).empty() && wanted.isEmpty() && held.contains(nullptr))
+
+    // A finding comes after the one that it follows from, so going backwards meets it first.
+    const auto& findings = findingsOf(recording);
+    std::map<std::string, Rows> by_parent;
+    std::set<std::string> placed;
+    for (auto number = findings.size(); number-- > 0;) {
+        const auto& finding = findings[number];
+        auto row = findingRow(cursor, finding, number < findings_told, held[&finding].size());
+        auto later = std::exchange(by_parent[finding.id], {});
+        std::ranges::reverse(later);
+        placed.insert(finding.id);
+        const auto parent = placed.contains(finding.parent) ? "" : finding.parent;
+        if (fill(row, held[&finding], 2, std::move(later))) by_parent[parent].push_back(std::move(row));
+    }
+    auto rows = std::move(by_parent[""]);
+    std::ranges::reverse(rows);
+    if (findings.empty() && wanted.isEmpty() && held.contains(nullptr))
         rows.push_back({.cells = {"No findings."}, .emphasis = Emphasis::quiet});
-    std::size_t number = 0;
-    for (const auto& finding : findingsOf(recording))
-        add(findingRow(cursor, finding, number++ < findings_told, held[&finding].size()), held[&finding], 2);
     if (const auto& folded = held[nullptr]; !folded.empty()) {
-        add({.cells = {shown(describeFolded(std::ssize(folded), recording.facts()))}, .emphasis = Emphasis::heading},
-            folded, 1);
+        Row row{.cells = {shown(describeFolded(std::ssize(folded), recording.facts()))}, .emphasis = Emphasis::heading};
+        if (fill(row, folded, 1, {})) rows.push_back(std::move(row));
     }
     return rows;
 }

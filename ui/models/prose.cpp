@@ -3,6 +3,7 @@
 #include <QRegularExpression>
 #include "recorder/diagnosis/call_path.h"
 #include "recorder/diagnosis/source_text.h"
+#include "recorder/diagnosis/suggestion_label.h"
 #include "recorder/replay/sizes.h"
 #include "recorder/report/phrases.h"
 #include "recorder/report/terminal.h"
@@ -46,11 +47,24 @@ QString withCode(QString html) {
     return html.replace(quoted, "<code>\\1</code>");
 }
 
+QString adviceHtml(const Explanation& told) {
+    if (told.suggestions.empty())
+        return told.advice.empty() ? "" : "<p style='white-space:pre-wrap'>" + withCode(escaped(told.advice)) + "</p>";
+    QString rows;
+    for (const auto& each : told.suggestions) {
+        const auto safety = shown(labelOf(each).safety);
+        const auto remarks = joinedSentences({each.changes, each.stopgap ? "This is a stopgap." : ""});
+        rows += "<tr><td class=place><span class=" + safety + ">" + safety + "</span></td><td>" +
+                withCode(escaped(each.title)) + " <span class=quiet>" + escaped(remarks) + "</span></td></tr>";
+    }
+    return "<table class=suggestions cellspacing=0>" + rows + "</table>";
+}
+
 QString explanationHtml(const Recording& recording, const Explanation& told, const QString& lead = {},
                         CompileId compile = {}) {
     auto html = "<p>" + lead + "<b>" + withSizeLinks(recording, compile, told.headline) + "</b></p>";
     // A pane is short, so what to do comes before the evidence.
-    if (!told.advice.empty()) html += "<p style='white-space:pre-wrap'>" + withCode(escaped(told.advice)) + "</p>";
+    html += adviceHtml(told);
     QString rows;
     for (const auto& each : told.evidence) {
         const auto statement = statementAt(recording, each.at);

@@ -31,11 +31,13 @@ void ProseView::changeEvent(QEvent* event) {
 void ProseView::showHtml(const QString& html) {
     if (std::exchange(html_, html) == html) return;
     document()->setDefaultStyleSheet(
-        QString(
-            "p, h4 { margin: 0 0 4px 0 } .evidence { margin: 0 0 3px 16px } .quiet { color: %1; font-weight: normal }"
-            "td.place { white-space: nowrap; padding-right: 10px } a { color: %2; text-decoration: none } code { "
-            "font-family: monospace }")
-            .arg(colours().quiet.name(), colours().accent.name()));
+        QString("p, h4 { margin: 0 0 4px 0 } .evidence { margin: 0 0 3px 16px } .suggestions { margin: 0 0 7px 16px } "
+                ".quiet { color: %1; font-weight: normal }"
+                "td.place { white-space: nowrap; padding-right: 10px } a { color: %2; text-decoration: none } code { "
+                "font-family: monospace } .safe, .unsafe, .manual { font-weight: bold } .safe { color: %3 } .unsafe { "
+                "color: %4 } .manual { color: %1 }")
+            .arg(colours().quiet.name(), colours().accent.name(), colourOf(Mark::pushed).name(),
+                 colourOf(Mark::hazard).name()));
     setHtml(html);
     fit();
 }
