@@ -12,27 +12,6 @@
 namespace unspool {
 namespace {
 
-/// An operator that is not one of PyTorch's own, and so has a fake kernel that its author wrote.
-bool isCustom(std::string_view kernel) {
-    return kernel.starts_with("torch.ops.") &&
-           !containsAny(kernel, {".aten.", ".prims.", ".mkldnn.", ".mkl.", ".onednn.", ".inductor.", "_c10d_",
-                                 ".higher_order."});
-}
-
-Topic topicWhileRunning(const BackendFailure& failure) {
-    const auto& entry = failure.entry;
-    if (failure.checks_result) return isCustom(failure.kernel) ? Topic::wrong_fake : Topic::backend;
-    // The wrapper is Python, and these are the errors of Python that was written wrongly.
-    if (containsAny(entry.exception, {"NameError", "UnboundLocalError", "AttributeError", "TypeError"}) ||
-        containsAny(entry.message, {"unknown exception", "unhandled error", "Unknown error"}))
-        return Topic::backend;
-    // Beside its kernels and the program's own assertions, all that the wrapper does is Inductor's idea.
-    const bool is_programs = !failure.kernel.empty() || failure.wrapper_line.empty() ||
-                             failure.wrapper_line.starts_with("raise ") || contains(failure.wrapper_line, ".item()") ||
-                             contains(entry.message, "CUDA error");
-    return is_programs ? Topic::kernel_error : Topic::backend;
-}
-
 Topic topicOf(const Recording& recording, const Finding& finding, const BackendFailure& failure) {
     const auto& entry = failure.entry;
     const auto* sign = signIn(entry.exception, entry.message);
@@ -44,7 +23,7 @@ Topic topicOf(const Recording& recording, const Finding& finding, const BackendF
     if (sign != nullptr) return sign->topic;
     // A compiler that points at no line of the kernel has a trouble of its own.
     if (entry.exception == "CppCompileError")
-        return contains(entry.message, ".cpp:") && entry.statement.empty() ? Topic::backend : Topic::compiler;
+        return pointsAtKernel(entry) && entry.statement.empty() ? Topic::backend : Topic::compiler;
     return raiserOf(recording, finding, failure) ? Topic::own_backend : Topic::backend;
 }
 

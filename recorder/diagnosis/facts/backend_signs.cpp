@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 
@@ -105,6 +106,13 @@ constexpr std::array signs{
                 Topic::backend_limit},
 };
 
+/// An operator that is not one of PyTorch's own, and so has a fake kernel that its author wrote.
+bool isCustom(std::string_view kernel) {
+    return kernel.starts_with("torch.ops.") &&
+           !containsAny(kernel, {".aten.", ".prims.", ".mkldnn.", ".mkl.", ".onednn.", ".inductor.", "_c10d_",
+                                 ".higher_order."});
+}
+
 }  // namespace
 
 const BackendSign* signIn(std::string_view exception, std::string_view message) {
@@ -114,6 +122,24 @@ const BackendSign* signIn(std::string_view exception, std::string_view message) 
                                    [&](std::string_view each) { return contains(words, each); });
     });
     return found == signs.end() ? nullptr : found;
+}
+
+Topic topicWhileRunning(const BackendFailure& failure) {
+    const auto& entry = failure.entry;
+    if (failure.checks_result) return isCustom(failure.kernel) ? Topic::wrong_fake : Topic::backend;
+    // The wrapper is Python, and these are the errors of Python that was written wrongly.
+    if (containsAny(entry.exception, {"NameError", "UnboundLocalError", "AttributeError", "TypeError"}) ||
+        containsAny(entry.message, {"unknown exception", "unhandled error", "Unknown error"}))
+        return Topic::backend;
+    // Beside its kernels and the program's own assertions, all that the wrapper does is Inductor's idea.
+    const bool is_programs = !failure.kernel.empty() || failure.wrapper_line.empty() ||
+                             failure.wrapper_line.starts_with("raise ") || contains(failure.wrapper_line, ".item()") ||
+                             contains(entry.message, "CUDA error");
+    return is_programs ? Topic::kernel_error : Topic::backend;
+}
+
+bool pointsAtKernel(const FailureEntry& entry) {
+    return contains(entry.message, ".cpp:");
 }
 
 }  // namespace unspool

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/diagnosis/finding.h"
+#include "recorder/replay/backend_failures.h"
 
 namespace unspool {
 
@@ -18,5 +19,10 @@ struct BackendSign {
 
 /// The first that the exception's name or message has, or null.
 const BackendSign* signIn(std::string_view exception, std::string_view message);
+
+/// For generated code that raised with no known sign: whether the program, a fake kernel or the backend is at fault.
+Topic topicWhileRunning(const BackendFailure& failure);
+/// Whether a C++ compiler's message names a line of the kernel.
+bool pointsAtKernel(const FailureEntry& entry);
 
 }  // namespace unspool

@@ -213,4 +213,8 @@ Code itemOf(const Code& collection, std::string_view key) {
     return {};
 }
 
+bool anyIn(const Code& statement, const std::function<bool(const Code&)>& test) {
+    return std::ranges::any_of(statement->header(), [&](const SyntaxNode* each) { return test(statement.to(each)); });
+}
+
 }  // namespace unspool

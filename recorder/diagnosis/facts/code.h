@@ -50,6 +50,8 @@ Code forkAround(const Code& code);
 Code testOf(const Code& fork);
 /// An `assert`, or an `if` that begins by raising.
 bool isCheck(const Code& fork);
+/// Whether any node of a statement passes, apart from those in its blocks.
+bool anyIn(const Code& statement, const std::function<bool(const Code&)>& test);
 /// Whether a call prints, logs or warns.
 bool isReport(const Code& call);
 /// For a variable that its file assigns once: what is assigned. For anything else, the code itself.

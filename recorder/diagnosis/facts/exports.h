@@ -1,4 +1,4 @@
-// What a problem of an export is about, and what torch.onnx.export did next.
+// What torch.onnx.export did after an export failed.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,6 @@
 
 namespace unspool {
 
-/// None for a problem that is not particular to export.
-std::optional<Topic> topicOfExport(const Recording& recording, const ProblemRow& problem);
 /// Whether torch.onnx.export made the export. It tries a non-strict one, and then others.
 bool isOnnxAttempt(const CallPath& path);
 /// Whether a later attempt of the same torch.onnx.export captured the model.

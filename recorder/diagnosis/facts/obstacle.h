@@ -23,6 +23,16 @@ struct Obstacle {
     const Signs signs{row};
 
     bool says(Sign sign) const { return signs.has(sign); }
+    /// The program raised by itself, and not in a tensor operation.
+    bool isRaise() const {
+        return cause == Cause::raised_at_run || cause == Cause::binding || cause == Cause::user_exception;
+    }
+    /// Whether it may be the function called that stopped the tracer.
+    bool blamesCallee() const { return !isRaise() && cause != Cause::tensor_error; }
+    /// Whether the tracer stopped at a jump on a tensor.
+    bool jumps(const Recording& recording) const {
+        return says(Sign::branching) || (given(row.subject) && !recording.facts().byDynamo());
+    }
 };
 
 /// Whether the callee, or a frame of PyTorch's or Python's under the origin, is in a file whose path has this part.

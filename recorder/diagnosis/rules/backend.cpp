@@ -285,4 +285,13 @@ void tellBackend(FindingTeller& teller) {
     BackendTeller(teller, *std::move(failure)).tell();
 }
 
+std::optional<Topic> matchBackend(const Recording& /*recording*/, const Obstacle& obstacle) {
+    if (obstacle.cause != Cause::backend_error) return std::nullopt;
+    // The backend meets what the tracer let through, and PyTorch turns that into a break.
+    if (obstacle.row.kind == ProblemKind::error || !obstacle.says(Sign::break_by_backend)) return Topic::backend;
+    return obstacle.says(Sign::reads_scalar)      ? Topic::scalar
+           : obstacle.says(Sign::selects_nonzero) ? Topic::data_sized
+                                                  : Topic::backend;
+}
+
 }  // namespace unspool

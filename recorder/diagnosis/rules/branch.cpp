@@ -7,6 +7,8 @@
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
+#include "recorder/format/spelling.h"
+#include "recorder/format/text.h"
 #include "recorder/replay/sizes.h"
 
 namespace unspool {
@@ -95,6 +97,12 @@ Suggestion choosingWithWhere(const Code& fork, const Tensors& tensors) {
     return suggestion;
 }
 
+bool drawsAtRandom(const Code& code) {
+    if (!code->is(Syntax::call)) return false;
+    const auto whole = code.resolved();
+    return whole == "torch.rand" || startsWithAny(whole, {"random.", "numpy.random."});
+}
+
 }  // namespace
 
 void suggestForCheck(FindingTeller& teller, const Code& fork, StepId step) {
@@ -179,6 +187,18 @@ std::string readBranch(FindingTeller& teller, const Obstacle& obstacle, Topic to
             suggestForBranch(teller, fork, step);
             return topic == Topic::while_loop ? "loops while a tensor's value says so" : "branches on a tensor's value";
     }
+}
+
+std::optional<Topic> matchBranch(const Recording& recording, const Obstacle& obstacle) {
+    if (obstacle.cause != Cause::data_dependent) return std::nullopt;
+    const auto statement = obstacle.code.statement();
+    const bool tests = forkAround(statement).isKnown() && statement.line() == obstacle.origin->at;
+    if (obstacle.says(Sign::bool_operator)) return Topic::data_operator;
+    if (tests && isCheck(statement)) return Topic::assertion;
+    if (obstacle.says(Sign::undecided)) return Topic::number_branch;
+    if (!tests && !obstacle.jumps(recording)) return std::nullopt;
+    if (anyIn(statement, drawsAtRandom)) return Topic::random_branch;
+    return tests && statement->is(Syntax::while_) ? Topic::while_loop : Topic::branch;
 }
 
 }  // namespace unspool

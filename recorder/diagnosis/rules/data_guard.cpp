@@ -111,4 +111,9 @@ void tellDataGuard(FindingTeller& teller) {
     }
 }
 
+std::optional<Topic> matchDataGuard(const Recording& recording, const ProblemRow& problem) {
+    const bool is_export = compileOf(recording, problem.compile).engine == EngineKind::export_;
+    return is_export && problem.cause == Cause::data_dependent ? std::optional(Topic::data_guard) : std::nullopt;
+}
+
 }  // namespace unspool

@@ -26,4 +26,10 @@ std::string readDataSize(FindingTeller& teller, const Obstacle& obstacle, Topic 
     return formatted("makes a tensor whose size depends on data{}", operation.empty() ? "" : " (" + operation + ")");
 }
 
+std::optional<Topic> matchDataSize(const Recording& recording, const Obstacle& obstacle) {
+    const bool fits =
+        obstacle.cause == Cause::data_dependent && obstacle.says(Sign::data_sized) && !obstacle.jumps(recording);
+    return fits ? std::optional(Topic::data_sized) : std::nullopt;
+}
+
 }  // namespace unspool

@@ -301,4 +301,16 @@ void tellAutomaticSize(FindingTeller& teller) {
     teller.suggest(fixingTheSize(teller, name));
 }
 
+std::optional<Topic> matchDeclaredSize(const Recording& recording, const ProblemRow& problem) {
+    if (problem.cause == Cause::silently_fixed) return Topic::automatic_size;
+    if (problem.cause != Cause::constraint) return std::nullopt;
+    const auto all = violationsOf(recording, problem.compile, problem.message.text);
+    if (all.empty() || all.front().kind == Kind::fixed) return Topic::constraint;
+    return all.front().kind == Kind::narrowed ? Topic::narrowed_size : Topic::size_relation;
+}
+
+std::optional<Topic> matchConstraint(const Recording& /*recording*/, const Obstacle& obstacle) {
+    return obstacle.cause == Cause::constraint ? std::optional(Topic::constraint) : std::nullopt;
+}
+
 }  // namespace unspool

@@ -78,4 +78,13 @@ void tellException(FindingTeller& teller) {
     teller.suggest(manual(try_uncompiled));
 }
 
+std::optional<Topic> matchException(const Recording& recording, const Obstacle& obstacle) {
+    if (obstacle.isRaise()) return Topic::exception;
+    if (obstacle.cause != Cause::tensor_error) return std::nullopt;
+    const auto* origin = obstacle.origin;
+    if (origin == nullptr || !given(origin->step) || !obstacle.says(Sign::type_error)) return Topic::operands;
+    const auto is_numpy = [&](const Value& each) { return !numpySourceOf(recording, each).empty(); };
+    return std::ranges::any_of(operandsAt(recording, origin->step), is_numpy) ? Topic::numpy_operand : Topic::operands;
+}
+
 }  // namespace unspool

@@ -112,4 +112,13 @@ void tellExportClass(FindingTeller& teller) {
     teller.suggest(registering(teller, lead.now));
 }
 
+std::optional<Topic> matchExportClass(const Recording& /*recording*/, const ProblemRow& problem) {
+    if (problem.cause != Cause::unregistered_class) return std::nullopt;
+    return problem.context == "input" ? Topic::unknown_input : Topic::unknown_output;
+}
+
+std::optional<Topic> matchStrictOutput(const Recording& /*recording*/, const Obstacle& obstacle) {
+    return obstacle.says(Sign::unknown_output) ? std::optional(Topic::unknown_output) : std::nullopt;
+}
+
 }  // namespace unspool

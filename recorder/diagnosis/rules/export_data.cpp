@@ -36,4 +36,10 @@ void tellExportData(FindingTeller& teller) {
         manual("Wrap the call in a custom operator, with torch.library.custom_op and a register_fake kernel."));
 }
 
+std::optional<Topic> matchExportData(const Recording& /*recording*/, const ProblemRow& problem) {
+    if (problem.cause == Cause::fake_data) return Topic::fake_data;
+    if (problem.cause == Cause::missing_kernel) return Topic::missing_fake;
+    return std::nullopt;
+}
+
 }  // namespace unspool

@@ -54,4 +54,9 @@ void tellExportFailure(FindingTeller& teller) {
     }
 }
 
+std::optional<Topic> matchExportFailure(const Recording& recording, const ProblemRow& problem) {
+    const bool is_export = compileOf(recording, problem.compile).engine == EngineKind::export_;
+    return is_export ? std::optional(Topic::export_failed) : std::nullopt;
+}
+
 }  // namespace unspool

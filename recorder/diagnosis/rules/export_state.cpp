@@ -52,4 +52,10 @@ void tellExportState(FindingTeller& teller) {
     teller.suggest(manual("Export a copy.deepcopy of the model, if the model is what holds it."));
 }
 
+std::optional<Topic> matchExportState(const Recording& /*recording*/, const ProblemRow& problem) {
+    if (problem.cause == Cause::mutated_state) return Topic::mutation;
+    if (problem.cause == Cause::leaked_fake) return Topic::leaked_fake;
+    return std::nullopt;
+}
+
 }  // namespace unspool

@@ -58,4 +58,13 @@ void tellHazard(FindingTeller& teller) {
                               : std::string(adviceFor(row.cause, teller.recording.facts()))));
 }
 
+std::optional<Topic> matchHazard(const Recording& /*recording*/, const ProblemRow& problem) {
+    switch (problem.cause) {
+        case Cause::frozen_value: return problem.title == "forward hooks" ? Topic::late_hook : Topic::frozen;
+        case Cause::lru_cache: return Topic::cached;
+        case Cause::generator_escapes: return Topic::generator;
+        default: return std::nullopt;
+    }
+}
+
 }  // namespace unspool

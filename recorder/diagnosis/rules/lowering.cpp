@@ -61,4 +61,8 @@ void tellLowering(FindingTeller& teller) {
                                   : "Leave the operator out of the decomposition table."));
 }
 
+std::optional<Topic> matchLowering(const Recording& /*recording*/, const ProblemRow& problem) {
+    return problem.cause == Cause::lowering_error ? std::optional(Topic::lowering) : std::nullopt;
+}
+
 }  // namespace unspool

@@ -36,4 +36,10 @@ std::string readMark(FindingTeller& teller, const Obstacle& obstacle, Topic topi
                      is_wrapped ? obstacle.code.part(0).brief(called) : called);
 }
 
+std::optional<Topic> matchMark(const Recording& /*recording*/, const Obstacle& obstacle) {
+    if (obstacle.cause == Cause::disabled) return Topic::disabled;
+    if (obstacle.cause == Cause::explicit_break) return Topic::explicit_break;
+    return std::nullopt;
+}
+
 }  // namespace unspool

@@ -61,4 +61,10 @@ void tellMisuse(FindingTeller& teller) {
     }
 }
 
+std::optional<Topic> matchMisuse(const Recording& /*recording*/, const Obstacle& obstacle) {
+    if (obstacle.blamesCallee()) return std::nullopt;
+    if (obstacle.says(Sign::double_backward)) return Topic::double_backward;
+    return obstacle.says(Sign::donated_buffer) ? std::optional(Topic::donated_buffer) : std::nullopt;
+}
+
 }  // namespace unspool

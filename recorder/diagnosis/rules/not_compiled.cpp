@@ -122,4 +122,19 @@ void tellNotCompiled(FindingTeller& teller) {
     }
 }
 
+std::optional<Topic> matchNotCompiled(const Recording& /*recording*/, const ProblemRow& problem) {
+    switch (problem.cause) {
+        case Cause::never_called: return Topic::never_called;
+        case Cause::bypassed: return Topic::bypassed;
+        case Cause::dynamo_disabled: return Topic::switched_off;
+        default: return std::nullopt;
+    }
+}
+
+std::optional<Topic> matchGivingUp(const Recording& /*recording*/, const Obstacle& obstacle) {
+    const auto cause = obstacle.cause;
+    const bool gave_up = cause == Cause::interrupted || cause == Cause::trace_limit || cause == Cause::skip_frame;
+    return gave_up ? std::optional(Topic::skipped_frame) : std::nullopt;
+}
+
 }  // namespace unspool

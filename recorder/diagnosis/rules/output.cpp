@@ -50,4 +50,13 @@ std::string readOutput(FindingTeller& teller, const Obstacle& obstacle, Topic to
                      callee.empty() ? "a logger" : callee);
 }
 
+std::optional<Topic> matchOutput(const Recording& recording, const Obstacle& obstacle) {
+    const auto& callee = obstacle.callee;
+    if (!obstacle.blamesCallee()) return std::nullopt;
+    if (callee == "print") return Topic::print;
+    if (runsIn(recording, obstacle, "/logging/") || contains(callee, "Logger.")) return Topic::logging;
+    if (callee.ends_with("warnings.warn") || callee == "warn") return Topic::warning;
+    return std::nullopt;
+}
+
 }  // namespace unspool

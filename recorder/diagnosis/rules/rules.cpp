@@ -1,12 +1,30 @@
 #include "recorder/diagnosis/rules/rules.h"
 
 #include <algorithm>
+#include <array>
 #include <variant>
 
 #include "recorder/diagnosis/facts/exports.h"
+#include "recorder/diagnosis/topics.h"
 
 namespace unspool {
 namespace {
+
+// The first match wins. The cause is asked first, then the function called, and then PyTorch's id or words.
+constexpr std::array export_matches{matchDeclaredSize, matchExportData, matchExportClass,  matchExportState,
+                                    matchLowering,     matchDataGuard,  matchExportFailure};
+constexpr std::array blocker_matches{
+    matchStrictOutput, matchBackend,   matchConstraint, matchGivingUp,    matchDataSize,   matchBranch,
+    matchScalar,       matchOptimizer, matchOutput,     matchRefusedCall, matchMark,       matchTensorHook,
+    matchByName,       matchMisuse,    matchException,  matchTracerFault, matchUntraceable};
+
+template <class Matches, class Subject>
+std::optional<Topic> firstMatch(const Matches& matches, const Recording& recording, const Subject& subject) {
+    for (const auto match : matches) {
+        if (const auto topic = match(recording, subject)) return topic;
+    }
+    return std::nullopt;
+}
 
 using AnyRule = std::variant<Rule*, BreakRule*, RecompileRule*>;
 
@@ -73,6 +91,16 @@ void applyRule(FindingTeller& teller) {
     } else if (isOnnxAttempt(teller.path) && teller.finding.problems.size() > 1) {
         teller.told.notes.emplace_back("torch.onnx.export then tried another way, which failed too.");
     }
+}
+
+Topic topicOfSkip(const Recording& recording, const ProblemRow& problem) {
+    if (const auto topic = firstMatch(export_matches, recording, problem)) return *topic;
+    return firstMatch(std::array{matchNotCompiled, matchHazard}, recording, problem).value_or(Topic::skipped_frame);
+}
+
+Topic topicOfBlocker(const Recording& recording, const Obstacle& obstacle) {
+    if (const auto topic = firstMatch(export_matches, recording, obstacle.row)) return *topic;
+    return firstMatch(blocker_matches, recording, obstacle).value_or(Topic::unsupported);
 }
 
 }  // namespace unspool

@@ -20,6 +20,18 @@ struct Recompile {
 /// Gives why such a change needs a new graph. `tellRecompile` says the rest.
 using RecompileRule = std::string(FindingTeller& teller, const Recompile& recompile);
 
+/// A rule's match gives the topic, if the problem is one of the rule's. rules.cpp has the order in which they are
+/// asked. A topic is a part of a finding's id, so a stored baseline depends on these answers.
+using BlockerMatch = std::optional<Topic>(const Recording& recording, const Obstacle& obstacle);
+/// The same for what a problem's row tells by itself.
+using RowMatch = std::optional<Topic>(const Recording& recording, const ProblemRow& problem);
+
+RowMatch matchDeclaredSize, matchExportData, matchExportClass, matchExportState, matchLowering, matchDataGuard,
+    matchExportFailure, matchNotCompiled, matchHazard;
+BlockerMatch matchStrictOutput, matchBackend, matchConstraint, matchMisuse, matchException, matchGivingUp,
+    matchDataSize, matchBranch, matchScalar, matchOptimizer, matchOutput, matchRefusedCall, matchMark, matchTensorHook,
+    matchByName, matchTracerFault, matchUntraceable;
+
 void applyRule(FindingTeller& teller);
 /// Null if the topic is no break's.
 BreakRule* breakRuleFor(Topic topic);

@@ -63,6 +63,25 @@ bool offerPlainValue(FindingTeller& teller, const Code& reading) {
     return false;
 }
 
+/// Whether the statement itself stores a number or reports it.
+bool keepsNumber(const Code& statement) {
+    const auto keeps = [](const Code& each) {
+        return isReport(each) || each->is(Syntax::format) ||
+               (each->is(Syntax::pair) && each->part(0)->is(Syntax::constant)) ||
+               (each->is(Syntax::call) && isOneOf(each->lastName(), {"append", "extend", "update"}));
+    };
+    if (anyIn(statement, keeps)) return true;
+    if (statement->parts.empty()) return false;
+    const auto* last = statement->parts.back();
+    while (last->is(Syntax::operation) || last->is(Syntax::comparison) || last->is(Syntax::collection, "(")) {
+        if (last->parts.empty()) return false;
+        last = last->parts.back();
+    }
+    const auto is_own = [](const Code& each) { return each->is(Syntax::name, "self"); };
+    return last->lastName() == "item" && (statement->is(Syntax::return_) || statement->is(Syntax::update, "+=") ||
+                                          statement.part(0)->is(Syntax::subscript) || anyIn(statement, is_own));
+}
+
 }  // namespace
 
 std::string readScalar(FindingTeller& teller, const Obstacle& obstacle, Topic topic) {
@@ -126,6 +145,11 @@ std::string readScalar(FindingTeller& teller, const Obstacle& obstacle, Topic to
                 "Whatever reads it gets a tensor, and not a number."));
             return formatted("reads a tensor's value{}, to keep or report it", how);
     }
+}
+
+std::optional<Topic> matchScalar(const Recording& /*recording*/, const Obstacle& obstacle) {
+    if (obstacle.cause != Cause::data_dependent) return std::nullopt;
+    return keepsNumber(obstacle.code.statement()) ? Topic::logged_scalar : Topic::scalar;
 }
 
 }  // namespace unspool

@@ -75,4 +75,8 @@ void tellTracerFault(FindingTeller& teller) {
         teller.suggest(asStopgap(manual(std::string(adviceFor(Cause::tracer_fault, facts)))));
 }
 
+std::optional<Topic> matchTracerFault(const Recording& /*recording*/, const Obstacle& obstacle) {
+    return obstacle.cause == Cause::tracer_fault ? std::optional(Topic::tracer_fault) : std::nullopt;
+}
+
 }  // namespace unspool

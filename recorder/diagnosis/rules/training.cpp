@@ -2,6 +2,8 @@
 
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
+#include "recorder/diagnosis/wording.h"
+#include "recorder/format/text.h"
 
 namespace unspool {
 
@@ -50,6 +52,22 @@ std::string readTraining(FindingTeller& teller, const Obstacle& /*obstacle*/, To
             teller.suggestEdit(manual("Set requires_grad outside the compiled function, and pass the tensor in."));
             return "makes a tensor require a gradient in the middle of the graph";
     }
+}
+
+std::optional<Topic> matchOptimizer(const Recording& recording, const Obstacle& obstacle) {
+    const auto& callee = obstacle.callee;
+    if (!obstacle.blamesCallee()) return std::nullopt;
+    if (runsIn(recording, obstacle, "/torch/optim/lr_scheduler.py") &&
+        containsAny(callee, {"Scheduler.", "LR.", "Plateau."}) && !contains(callee, "wrap_step"))
+        return Topic::scheduler;
+    if (runsIn(recording, obstacle, "/torch/optim/") || callee.starts_with("Optimizer.")) return Topic::optimizer;
+    return std::nullopt;
+}
+
+std::optional<Topic> matchTensorHook(const Recording& /*recording*/, const Obstacle& obstacle) {
+    const auto hooks = [](const Code& each) { return each->is(Syntax::call) && each->lastName() == "register_hook"; };
+    const bool fits = obstacle.cause == Cause::unsupported && anyIn(obstacle.code.statement(), hooks);
+    return fits ? std::optional(Topic::tensor_hook) : std::nullopt;
 }
 
 }  // namespace unspool

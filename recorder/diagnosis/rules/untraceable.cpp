@@ -1,10 +1,11 @@
 // The program calls or uses something that the tracer cannot follow.
 
-#include <algorithm>
-
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
+#include "recorder/diagnosis/wording.h"
 #include "recorder/format/formatted.h"
+#include "recorder/format/spelling.h"
+#include "recorder/format/text.h"
 
 namespace unspool {
 namespace {
@@ -14,13 +15,13 @@ constexpr const char* call_outside = "Make the call outside the compiled functio
 /// Without a rule of our own, PyTorch's words are the best that there are.
 std::string readGeneral(FindingTeller& teller, const Obstacle& obstacle) {
     const auto& recording = teller.recording;
-    const auto statement = obstacle.code.statement();
-    const auto has_generator = [&](const SyntaxNode* each) {
+
+    const auto has_generator = [](const Code& each) {
         return each->is(Syntax::call) &&
-               (statement.to(each).resolved() == "torch.Generator" ||
+               (each.resolved() == "torch.Generator" ||
                 (each->argument("generator") != nullptr && !each->argument("generator")->is(Syntax::constant)));
     };
-    teller.suggestEdit(manual(std::ranges::any_of(statement->header(), has_generator)
+    teller.suggestEdit(manual(anyIn(obstacle.code.statement(), has_generator)
                                   ? "Draw the numbers outside the compiled function, and pass them in: a "
                                     "torch.Generator cannot be part of a graph."
                                   : "Move it out of the compiled function."));
@@ -96,6 +97,28 @@ std::string readUntraceable(FindingTeller& teller, const Obstacle& obstacle, Top
             return "calls an operator that has no fake kernel, so its result's shape is unknown";
         default: return readGeneral(teller, obstacle);
     }
+}
+
+std::optional<Topic> matchRefusedCall(const Recording& /*recording*/, const Obstacle& obstacle) {
+    const auto& callee = obstacle.callee;
+    if (!obstacle.blamesCallee()) return std::nullopt;
+    if (callee.ends_with("seed")) return Topic::seed;
+    if (startsWithAny(callee, {"time.", "datetime."})) return Topic::time;
+    if (startsWithAny(callee, {"Random.", "RandomState.", "random.", "Generator."})) return Topic::random;
+    return std::nullopt;
+}
+
+std::optional<Topic> matchByName(const Recording& /*recording*/, const Obstacle& obstacle) {
+    const auto topic = obstacle.isRaise() ? std::nullopt : topicNamedBy(obstacle.row);
+    const bool fits_error = topic == Topic::missing_fake || topic == Topic::forbidden || topic == Topic::extension;
+    const bool is_error = obstacle.cause == Cause::tensor_error || obstacle.cause == Cause::tracer_fault;
+    return fits_error || !is_error ? topic : std::nullopt;
+}
+
+std::optional<Topic> matchUntraceable(const Recording& /*recording*/, const Obstacle& obstacle) {
+    if (obstacle.cause == Cause::c_function) return Topic::extension;
+    if (obstacle.cause == Cause::rule || obstacle.says(Sign::skipped)) return Topic::skipped_function;
+    return std::nullopt;
 }
 
 }  // namespace unspool
