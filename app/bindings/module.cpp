@@ -120,8 +120,9 @@ PYBIND11_MODULE(_native, module) {
         .def("note", &Recorder::note)
         .def("close", &Recorder::close);
     bindVerify(module);
+    bindFix(module);
     module.def("main", [](std::vector<std::string> arguments, const fs::path& python, const std::string& version,
                           const fs::path& package) {
-        return cli::run(std::move(arguments), {python, version, package});
+        return cli::run(std::move(arguments), {python, version, package, runFix});
     });
 }

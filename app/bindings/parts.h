@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pybind11/pybind11.h>
+#include "app/cli/fix.h"
 #include "recorder/replay/recording.h"
 
 namespace unspool {
@@ -15,6 +16,9 @@ inline bool interrupted() {
 void bindBackend(pybind11::class_<Recording>& recording);
 /// Reports, baselines and the displays of a notebook.
 void bindSharing(pybind11::module_& module, pybind11::class_<Recording>& recording);
+/// What unspool._fix asks of the rest, and the way from the command line to it.
+void bindFix(pybind11::module_& module);
+int runFix(const cli::FixOptions& options);
 /// What the Python half of `verify` writes through.
 void bindVerify(pybind11::module_& module);
 

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "app/cli/check.h"
+#include "app/cli/launch.h"
 #include "app/cli/read.h"
 #include "app/cli/record.h"
 #include "app/cli/repro.h"
@@ -21,9 +22,10 @@ constexpr const char* about_force = "Replace a file even if unspool did not writ
 
 /// Everything from the script's name, `-m` or `--` on belongs to the program, however much it looks like ours.
 std::vector<std::string> takeProgram(std::vector<std::string>& arguments) {
-    if (arguments.empty() || (arguments[0] != "record" && arguments[0] != "check" && arguments[0] != "verify"))
-        return {};
-    constexpr std::array with_value{"-o", "--output", "--engine", "--inline", "--skip", "--calls", "--time-limit"};
+    constexpr std::array running{"record", "check", "verify", "fix"};
+    if (arguments.empty() || std::ranges::count(running, arguments[0]) == 0) return {};
+    constexpr std::array with_value{"-o",     "--output", "--engine",     "--inline",
+                                    "--skip", "--calls",  "--time-limit", "--patch"};
     auto start = arguments.begin() + 1;
     while (start != arguments.end() && start->starts_with('-') && *start != "--" && !start->starts_with("-m")) {
         const bool takes_value = std::ranges::count(with_value, *start) > 0;
@@ -73,6 +75,27 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         "  unspool record [OPTIONS] SCRIPT [ARGS]\n"
         "  unspool record [OPTIONS] -m MODULE [ARGS]\n"
         "  unspool record [OPTIONS] -- COMMAND [ARGS]");
+
+    FixOptions fixing{.program = recording.program};
+    command = app.add_subcommand("fix", "Write changes that mend a program's findings, try them, and prove them")
+                  ->callback([&] {
+                      fixing.command = commandFor("fix", fixing.program, installation.python);
+                      status = installation.fix(fixing);
+                  });
+    command->add_flag("--apply", fixing.apply, "Make the safe changes that were proved, in your files");
+    command->add_flag("--unsafe", fixing.unsafe, "With --apply, make the other proved changes too");
+    command->add_option("--patch", fixing.patch, "Judge this diff, and try nothing else")->type_name("FILE");
+    command->add_option("--calls", fixing.calls, "End each run after this many compiled calls")
+        ->type_name("N")
+        ->check(CLI::Range(1, INT32_MAX).description(""));
+    command->add_option("--time-limit", fixing.time_limit, "For all the runs; by default 600, or as long as 12 runs")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(1, INT32_MAX).description(""));
+    command->add_flag("--allow-network", fixing.allow_network, "Let the runs use the network");
+    command->add_flag("--yes", fixing.yes, "Go on even if the runs cannot get a private copy of your files");
+    command->add_option("-o,--output", fixing.output, "The recording")->type_name("FILE")->capture_default_str();
+    command->add_flag("--json", fixing.json, "Print JSON");
+    command->footer("The program follows the options, as for record:\n  unspool fix [OPTIONS] SCRIPT [ARGS]");
 
     CheckOptions checking{.program = recording.program};
     command = app.add_subcommand("check", "Forecast every blocker of a program in one run; exit with 1 if it has any")

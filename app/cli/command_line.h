@@ -2,8 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
+
+#include "app/cli/fix.h"
 
 namespace unspool::cli {
 
@@ -12,6 +15,7 @@ struct Installation {
     std::filesystem::path python;
     std::string python_version;
     std::filesystem::path package;
+    std::function<int(const FixOptions&)> fix = {};
 
     /// Holds the sitecustomize module that attaches the engine.
     std::filesystem::path boot() const { return package / "_boot"; }

@@ -16,22 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> commandFor(const Launch& wanted, const Installation& installation) {
-    auto program = wanted.program;
-    if (program.empty() || (program.size() == 1 && (program[0] == "--" || program[0] == "-m"))) {
-        throw Error(wanted.command + " needs a script, -m MODULE or -- COMMAND (see --help)");
-    }
-    if (program[0] == "--") {
-        program.erase(program.begin());
-        if (!program[0].ends_with(".py") || access(program[0].c_str(), X_OK) == 0) return program;
-    }
-    if (!program[0].starts_with("-m") && access(program[0].c_str(), R_OK) != 0) {
-        throw Error(formatted("cannot run {}: {}", program[0], std::generic_category().message(errno)));
-    }
-    program.insert(program.begin(), installation.python.string());
-    return program;
-}
-
 fs::path preparedOutput(const std::string& output) {
     std::error_code problem;
     if (!output.ends_with('/') && !fs::is_directory(output, problem)) {
@@ -98,13 +82,28 @@ std::string newRunMark() {
 
 }  // namespace
 
+std::vector<std::string> commandFor(const std::string& ours, std::vector<std::string> program, const fs::path& python) {
+    if (program.empty() || (program.size() == 1 && (program[0] == "--" || program[0] == "-m"))) {
+        throw Error(ours + " needs a script, -m MODULE or -- COMMAND (see --help)");
+    }
+    if (program[0] == "--") {
+        program.erase(program.begin());
+        if (!program[0].ends_with(".py") || access(program[0].c_str(), X_OK) == 0) return program;
+    }
+    if (!program[0].starts_with("-m") && access(program[0].c_str(), R_OK) != 0) {
+        throw Error(formatted("cannot run {}: {}", program[0], std::generic_category().message(errno)));
+    }
+    program.insert(program.begin(), python.string());
+    return program;
+}
+
 Launched launch(const Launch& wanted, const Installation& installation) {
     if (wanted.engine == "native" && installation.python_version.starts_with("3.10.")) {
         throw Error(formatted(
             "the native engine needs Python 3.11 or newer, and this is {}: use `unspool record` with the dynamo engine",
             installation.python_version));
     }
-    const auto command = commandFor(wanted, installation);
+    const auto command = commandFor(wanted.command, wanted.program, installation.python);
     const Destination destination{preparedOutput(wanted.output), newRunMark()};
     const auto earlier_token = metaAt(destination.output, "token");
     const bool keeps_stdout = wanted.forecast.empty() && !wanted.takes_stdout;

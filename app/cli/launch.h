@@ -28,6 +28,10 @@ struct Launched {
     std::string failure;                       // why the files could not be gathered
 };
 
+/// What starts a program that was given to our command `ours`. Throws if there is none.
+std::vector<std::string> commandFor(const std::string& ours, std::vector<std::string> program,
+                                    const std::filesystem::path& python);
+
 /// Throws only before the program has started. It leaves this process's environment and signals as they were.
 Launched launch(const Launch& wanted, const Installation& installation);
 

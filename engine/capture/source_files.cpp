@@ -44,7 +44,12 @@ std::int64_t recentChangeOf(const std::string& path) {
 }
 
 /// Not through linecache, which may hold an earlier text, and whose cache is the program's.
+/// In a trial of `unspool fix`, an edited text stands in for the file.
 std::string textOnDisk(const std::string& path) {
+    if (const auto edited = peek(imported("unspool._fix.inside.sources"), "texts"_py)) {
+        const auto name = attempt(PyUnicode_DecodeFSDefault(path.c_str()));
+        if (const auto found = name ? entry(edited, name) : Handle()) return text(found);
+    }
     std::error_code missing;
     const auto size = static_cast<Py_ssize_t>(std::filesystem::file_size(path, missing));
     const auto held = missing ? Object() : attempt(PyBytes_FromStringAndSize(nullptr, size));

@@ -10,6 +10,7 @@ from unspool._answers import (
     Cost,
     Diff,
     Finding,
+    Fixes,
     Frame,
     Moment,
     Problem,
@@ -20,6 +21,7 @@ from unspool._answers import (
     Verdict,
     Why,
 )
+from unspool._fixing import fix
 from unspool._native import Error
 from unspool._native import version as __version__
 from unspool._reading import Graph, Recording, diff, open, summarise_job
@@ -42,6 +44,7 @@ __all__ = [
     "Diff",
     "Error",
     "Finding",
+    "Fixes",
     "Frame",
     "Graph",
     "GraphBreak",
@@ -63,6 +66,7 @@ __all__ = [
     "check_baseline",
     "compile",
     "diff",
+    "fix",
     "open",
     "polyfill",
     "record",

@@ -162,6 +162,18 @@ class Diff(Answer):
     disagreement: Answer | None
 
 
+class Fixes(Answer):
+    status: int
+    findings: int
+    fixed: int
+    best: Answer | None
+    safe: Answer | None
+    upstream: Answer | None
+    patch: Answer | None
+    not_fixed: list[Answer]
+    applied: str | None
+
+
 _Kind = TypeVar("_Kind", bound=Answer)
 
 

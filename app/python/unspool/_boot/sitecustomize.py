@@ -17,7 +17,7 @@ else:
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.dirname(_HERE)
-#: app/cli/launch.cpp writes these.
+#: app/cli/launch.cpp writes these, and so does _fix/running/runner.py.
 _SETTINGS = {
     name: value
     for name, _, value in (
@@ -61,14 +61,15 @@ def _start_verifying(recorder: "Recorder") -> None:
 
 
 def _watch_dynamo(output: str, run: str) -> None:
-    if _SETTINGS["verify"]:
+    needs_package = _SETTINGS.get("verify") or "trial" in _SETTINGS
+    if needs_package:
         _load_package()
-    native = sys.modules["unspool._native"] if _SETTINGS["verify"] else _load("unspool._native", _PACKAGE, listed=False)
+    native = sys.modules["unspool._native"] if needs_package else _load("unspool._native", _PACKAGE, listed=False)
     _recorders.append(native.Recorder(output, run, sys.version.split()[0], _KEEP_DATA))
     _recorders[-1].attach(str(sys.modules["torch"].__version__))
-    if _SETTINGS["profile"]:
+    if _SETTINGS.get("profile"):
         _recorders[-1].profile()
-    if _SETTINGS["verify"]:
+    if _SETTINGS.get("verify"):
         _start_verifying(_recorders[-1])
 
 
@@ -107,6 +108,23 @@ def _close() -> None:
         recorder.close()
 
 
+def _serve_trials() -> "dict[str, str]":
+    """Returns only in a fork, with the settings of its trial."""
+    _load_package()
+    from unspool._fix.inside.server import serve
+
+    return serve(int(_SETTINGS["serve"]))
+
+
+def _begin_trial() -> None:
+    try:
+        _load_package()
+        from unspool._fix.inside.start import begin
+    except ImportError as error:
+        sys.exit(f"unspool: cannot try a fix in {sys.executable}: {error}")
+    begin(_SETTINGS["trial"], _close)
+
+
 def _run_hidden_sitecustomize() -> None:
     """The installation or the user may have a sitecustomize too."""
     ours = sys.modules.pop("sitecustomize")
@@ -120,6 +138,8 @@ def _run_hidden_sitecustomize() -> None:
 
 
 sys.path[:] = [entry for entry in sys.path if entry != _HERE]
+if "serve" in _SETTINGS:
+    _SETTINGS = _serve_trials()
 if "output" in _SETTINGS:
     if _SETTINGS["engine"] == "native":
         _attach_after("torch", _take_over)
@@ -129,3 +149,5 @@ if "output" in _SETTINGS:
         _attach_after("torch.export._trace", _watch_export)
     atexit.register(_close)  # registered first, so it runs after the program's own
 _run_hidden_sitecustomize()
+if "trial" in _SETTINGS:
+    _begin_trial()

@@ -12,9 +12,8 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
 from types import FunctionType, MethodType
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import fx
@@ -32,16 +31,7 @@ from unspool._verify.graphs.graph import Graph
 from unspool._verify.ledger import Entry, Ledger
 from unspool._verify.recording import Recording
 from unspool._verify.sampling import FIRST_FEW, Sampler
-
-Function = Callable[..., Any]
-#: These compile in eager too, for ends of their own.
-_OWN_COMPILERS = (
-    "torch._higher_order_ops",
-    "torch.nn.attention",
-    "torch.export",
-    "torch._export",
-    "torch._dynamo.compiled",
-)
+from unspool._verify.wrapping import Function, is_compiled_by_pytorch, stand_in_for
 
 
 @dataclasses.dataclass
@@ -65,15 +55,6 @@ def _backend_key(callback: Any) -> object:
             callback = inner
     backend = getattr(callback, "compiler_fn", callback)
     return getattr(callback, "compiler_name", None), getattr(backend, "__code__", None)
-
-
-def _is_compiled_by_pytorch() -> bool:
-    frame: Any = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(("torch", "unspool.")):
-        if frame.f_globals["__name__"].startswith(_OWN_COMPILERS):
-            return True
-        frame = frame.f_back
-    return False
 
 
 class Verifier:
@@ -138,7 +119,7 @@ class Verifier:
         def wrap(owner: Any, function: Any) -> Any:
             made = decorate(owner, function)
             is_plain = isinstance(made, FunctionType) and not getattr(owner, "export", False)
-            is_ours = is_plain and self._open and not _is_compiled_by_pytorch()
+            is_ours = is_plain and self._open and not is_compiled_by_pytorch()
             return self._wrapped(made, _backend_key(getattr(owner, "callback", None))) if is_ours else made
 
         def compile_graph(output: Any, module: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
@@ -206,11 +187,7 @@ class Verifier:
             finally:
                 set_eval_frame(callback)
 
-        eval_frame.skip_code(cast(FunctionType, verified).__code__)
-        verified.__wrapped__ = vars(compiled).get("__wrapped__", eager)
-        if "_torchdynamo_wrapper_id" in vars(compiled):
-            vars(verified)["_torchdynamo_wrapper_id"] = id(verified)
-        return verified
+        return stand_in_for(compiled, verified)
 
     def _call(self, call: Call, backend: object) -> Any:
         if torch._guards.TracingContext.try_get() is not None or torch.compiler.is_compiling():

@@ -1,0 +1,1 @@
+"""Whether an edited program means the same, and whether it is better."""

@@ -1,0 +1,1 @@
+"""Runs the program, edited or not, where it can harm nothing."""

@@ -1,0 +1,1 @@
+"""Source files, edits of them, and patches."""
