@@ -12,6 +12,8 @@ import warnings
 from typing import Any
 
 from unspool._fix.progress import Progress
+from unspool._fix.session import Options, fix
+from unspool._fix.summary_text import text_of
 from unspool._native import Error
 
 _BAD_INPUT = 2
@@ -32,12 +34,9 @@ def run(command: list[bytes], program: list[bytes], as_json: bool, **given: Any)
     try:
         if importlib.util.find_spec("torch") is None:
             raise Error(f"fix needs PyTorch, and {sys.executable} has none")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the program will meet them itself
-            from unspool._fix.session import Options, fix
-            from unspool._fix.summary_text import text_of
-        paths = {name: os.fsdecode(given.pop(name)) for name in ("output", "patch")}
-        options = Options(list(map(os.fsdecode, command)), list(map(os.fsdecode, program)), **paths, **given)
+        warnings.simplefilter("ignore")  # those of importing PyTorch, which the program will meet itself
+        given |= {name: os.fsdecode(given[name]) for name in ("output", "patch")}
+        options = Options(list(map(os.fsdecode, command)), list(map(os.fsdecode, program)), **given)
         document = fix(options, progress)
     except Error as error:
         progress.tell(str(error))

@@ -50,9 +50,11 @@ class Export:
     succeeded: bool
     #: How many sizes were declared dynamic.
     dynamic_sizes: int
-    #: On how many inputs the exported program was compared with its module, and what differed.
+    #: On how many inputs the exported program agreed with its module, and what makes it unfit.
     compared: int = 0
     fault: str = ""
+    #: An input at the edge of its declared sizes that it does not take.
+    refusal: str = ""
 
 
 @dataclass

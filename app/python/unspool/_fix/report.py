@@ -51,8 +51,8 @@ class Results:
 
 
 def _tally(tally: Tally) -> Json:
-    names = ("failed", "errors", "hazards", "graphs", "breaks", "recompiles", "operations")
-    return {name: getattr(tally, name) for name in names}
+    names = ("failed", "errors", "hazards", "graphs", "skips", "recompiles", "operations")
+    return {name: getattr(tally, name) for name in names} | {"breaks": tally.breaks - tally.skips}
 
 
 def _change(version: Version) -> Json:
@@ -91,6 +91,7 @@ def _plan(verdict: Verdict | None, base: Version) -> Json | None:
         "output": same.has_output,
         "rounding": same.is_rounded,
         "export_inputs": sum(each.compared for each in verdict.run.all(notes.Export)),
+        "export_refusal": next((harmless(x.refusal) for x in verdict.run.all(notes.Export) if x.refusal), None),
         "not_compared": [harmless(each) for each in same.not_compared],
     }
     diff = patch_between(base, verdict.version).decode(errors="replace")
@@ -161,7 +162,6 @@ def document_of(results: Results) -> Json:
         },
         "stopped_after_calls": (best.run if best else results.first).stopped_at or None,
         "inputs_were_pinned": results.is_pinned,
-        "confirmed": not results.was_interrupted,
         "without_inductor": results.lacks_own_backend,
         "interrupted": results.was_interrupted,
         "out_of_time": results.ran_out_of_time,
@@ -172,7 +172,7 @@ def document_of(results: Results) -> Json:
 
 def notes_for_findings(results: Results) -> list[tuple[str, str]]:
     """For each of the original's findings, the proved changes, as recorder/replay/proved_fixes.cpp reads them."""
-    texts = collections.defaultdict(list)
+    texts: dict[str, list[str]] = collections.defaultdict(list)
     ids = [each.finding.id for each in results.found]
     for version in results.best.version.history()[1:] if results.best else ():
         change = _change(version)

@@ -25,10 +25,10 @@ def _gains(plan: Json) -> str:
     before, after = plan["before"], plan["after"]
     if before["failed"] and not after["failed"]:
         return "it no longer fails" + (f", and makes {_counted(after['graphs'], 'graph')}" if after["graphs"] else "")
-    nouns = {"errors": "error", "hazards": "hazard", "graphs": "graph", "breaks": "break", "recompiles": "recompile"}
-    parts = [
-        f"{_counted(before[key], noun)} → {after[key]}" for key, noun in nouns.items() if before[key] != after[key]
+    keys = [
+        each for each in ("errors", "hazards", "graphs", "breaks", "skips", "recompiles") if before[each] != after[each]
     ]
+    parts = [f"{_counted(before[each], each[:-1])} → {after[each]}" for each in keys]
     if before["operations"] != after["operations"]:
         parts.append(f"{before['operations']} → {after['operations']} operations run in graphs")
     return ", ".join(parts)
@@ -37,6 +37,7 @@ def _gains(plan: Json) -> str:
 def _proof(proof: Json) -> str:
     if proof["export_inputs"]:
         text = f"The export matches the original module on {_counted(proof['export_inputs'], 'input')}."
+        text += f" But {proof['export_refusal']}." if proof["export_refusal"] else ""
     else:
         things = _listed(["Results", *["gradients"] * proof["gradients"], *["output"] * proof["output"]])
         rounding = " apart from rounding," * proof["rounding"]
@@ -113,7 +114,11 @@ def _fixes(page: _Page, document: Json) -> None:
         graphs = _counted(document["original"]["graphs"], "graph")
         none = f"No fix was proved for {_counted(left, 'finding')}." if left else ""
         return page.paragraph(none or f"Nothing needs fixing in what was run: {graphs}, and no finding.")
-    page.paragraph(f"Fixed {document['fixed']} of {_counted(document['fixed'] + left, 'finding')}: {_gains(best)}.")
+    fixed = document["fixed"]
+    lead = (
+        f"Fixed {fixed} of {_counted(fixed + left, 'finding')}" if fixed else "No finding is gone, but this is better"
+    )
+    page.paragraph(f"{lead}: {_gains(best)}.")
     page.paragraph(_proof(best["proof"]))
     for change in best["changes"]:
         page.change(change)

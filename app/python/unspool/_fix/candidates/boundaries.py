@@ -48,11 +48,19 @@ def _from_outside(site: Site, line: Line, function: Function) -> tuple[Edit, ...
 
 
 def _functions_on_the_way(site: Site) -> Iterator[tuple[Line, Function]]:
-    cited = [site.line(each.file, each.line) for each in [*site.frames, *site.finding.evidence]]
+    """Without the one that the program compiled, and its callers."""
+    callers = site.finding.evidence if site.finding.kind != "recompile" else []
+    cited = [site.line(each.file, each.line) for each in [*site.frames, *callers]]
     for line in filter(None, cited):
         statement = line.statement
-        if statement is not None and (function := function_around(line.source, statement)) is not None:
-            yield line, function
+        if statement is None or (function := function_around(line.source, statement)) is None:
+            continue
+        owner = next(line.source.around(function))
+        anchors = {f"{os.path.basename(line.source.path)}:{function.name}"}
+        anchors |= {f"{owner.name}()"} if isinstance(owner, ast.ClassDef) and function.name == "forward" else set()
+        if anchors & site.run.anchors:
+            return
+        yield line, function
 
 
 def boundaries(site: Site) -> Iterator[Change]:

@@ -188,7 +188,7 @@ def _risk(site: Site, branch: _Branch, computes_both: bool) -> str:
     if more or not branch.test.is_sound or not output.isidentifier():
         return general
     function = function_around(branch.line.source, branch.first)
-    itself = [each for each in ast.walk(function or branch.first) if getattr(each, "id", "") == output]
+    itself = [each for each in ast.walk(function or branch.first) if isinstance(each, ast.Name) and each.id == output]
     sides: list[ast.expr] = []
     kept = set()
     for steps in branch.sides:

@@ -21,7 +21,7 @@ from unspool._fix.inside.observing import Observation
 from unspool._fix.inside.surroundings import note_caller, note_surroundings
 from unspool._fix.orders import Orders
 from unspool._verify.ambient import Draws, aside
-from unspool._verify.exports import Report, check_program
+from unspool._verify.exports import Report, Trial, check_program
 from unspool._verify.exports.declared import declared_axes, named_arguments
 from unspool._verify.exports.inputs import copies_of, resized
 from unspool._verify.exports.original import Original
@@ -56,13 +56,21 @@ class _Export:
         return made
 
 
-def _fault_in(report: Report) -> str:
-    for trial in report.trials:
-        if trial.fault is not None:
-            sizes = ", ".join(f"{name} = {size}" for name, size in trial.sizes.items())
-            verb = "differs from its module" if trial.fault.symptom == "differs" else "refuses an input or fails"
-            return f"the exported program {verb}" + (f" at {sizes}" if sizes else "")
-    return ""
+def _faults_in(report: Report) -> tuple[str, str]:
+    """What makes it unfit; and an input that it raises on, though it takes other values of every size."""
+
+    def at(trial: Trial) -> str:
+        return " at " * bool(trial.sizes) + ", ".join(f"{name} = {size}" for name, size in trial.sizes.items())
+
+    wrong = [(each, each.fault.symptom in ("refuses", "raises")) for each in report.trials if each.fault is not None]
+    example, agreed = report.trials[0].sizes, [each.sizes for each in report.trials if each.outcome == "agreed"]
+    for trial, is_loud in wrong:
+        changed = [name for name, size in trial.sizes.items() if size != example[name]]
+        if not is_loud:
+            return f"the exported program differs from its module{at(trial)}", ""
+        if not changed or any(all(each[name] == example[name] for each in agreed) for name in changed):
+            return f"the exported program raises{at(trial)}", ""
+    return "", f"the exported program raises{at(wrong[0][0])}" if wrong else ""
 
 
 class ExportChecker:
@@ -107,7 +115,8 @@ class ExportChecker:
             made, program = done
             example = made.module, program, made.args, made.kwargs
             report = check_program(*example, dynamic_shapes=made.dynamic_shapes, time_limit=_CHECK_SECONDS)
-            note.compared, note.fault = len(report.compared), _fault_in(report)
+            note.compared = sum(each.outcome == "agreed" for each in report.trials)
+            note.fault, note.refusal = _faults_in(report)
             space = Original(made.module, made.args, made.kwargs, made.dynamic_shapes, program).space
             others = [each.sizes for each in report.compared if each.variation == "sizes"][: _MOST_INPUTS - 1]
             inputs += [resized(inputs[0], space.axes_at(each), "guessing") for each in others]

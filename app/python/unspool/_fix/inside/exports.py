@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from unspool._fix.orders import Orders
 def watch(orders: Orders) -> None:
     @functools.cache
     def checker() -> Any:
+        importlib.import_module("torch._dynamo")  # which has the calls watched, by modules that the next one needs
         from unspool._fix.inside.export_check import ExportChecker
 
         return ExportChecker(orders)

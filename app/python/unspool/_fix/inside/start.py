@@ -74,7 +74,7 @@ def _watch_network(folder: str) -> None:
             notes.add(folder, notes.Offline(str(host)))
         return look_up(host, *args, **kwargs)
 
-    socket.getaddrinfo = noting  # type: ignore[assignment]
+    socket.getaddrinfo = noting
 
 
 def _write_files(orders: Orders) -> None:

@@ -56,7 +56,8 @@ def _named(function: Function, args: Arguments, kwargs: Keywords) -> tuple[str, 
     if module is not None and (not is_method or function.__name__.endswith(anchors.MODULE_CALL)):
         return anchors.of_module(module), type(module).__name__, {"self": module, "args": args, "kwargs": kwargs}
     if isinstance(function, MethodType):
-        function, args = function.__func__, (function.__self__, *args)
+        args = function.__self__, *args
+        function = function.__func__
     if isinstance(function, FunctionType):
         with contextlib.suppress(TypeError):
             bound = inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)

@@ -29,6 +29,7 @@ class Tally:
     hazards: int
     #: With frames that were skipped.
     breaks: int
+    skips: int
     graphs: int
     recompiles: int
     graph_runs: int
@@ -66,8 +67,9 @@ def tally_of(run: Run) -> Tally:
     return Tally(
         run.failed,
         kinds["error"],
-        kinds["hazard"] + sum(bool(each.fault) for each in exports),
+        kinds["hazard"] + sum(bool(each.fault) + bool(each.fault or each.refusal) for each in exports),
         problems["break"] + problems["skip"],
+        problems["skip"],
         sum(each.graphs for each in work),
         sum(recompiles),
         sum(each.graph_runs for each in work),

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 import math
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from unspool._fix import notes
 from unspool._fix.orders import TO_THE_END, UNTIL_SETTLED, Manner, Setup
 from unspool._fix.proof import gain
 from unspool._fix.proof.gain import Tally, tally_of
-from unspool._fix.proof.sameness import Originals, Sameness, sameness, variation
 from unspool._fix.running.run import Run
 from unspool._fix.running.runner import Runner
 from unspool._fix.text.edits import Version
 from unspool._fix.text.patches import shown_path
 from unspool._native import Error
 from unspool._verify.owners import is_users_file
+
+if TYPE_CHECKING:
+    from unspool._fix.proof.sameness import Sameness
 
 #: A trial may take this many times as long as the slowest run of the original, and these seconds more.
 _PATIENCE, _SLACK = 4, 60
@@ -58,6 +63,8 @@ class Prover:
         self._is_quick = False
         self._runs: dict[object, Run] = {}
         self._longest = math.inf
+        # Comparing needs PyTorch, which is imported while the first run goes on.
+        threading.Thread(target=importlib.import_module, args=["torch"]).start()
         self.first = self.run(original, fresh=True)
 
     @property
@@ -127,6 +134,8 @@ class Prover:
 
     def _require_standard(self) -> None:
         """Where two runs of the original differ, every run gets the inputs of one of them."""
+        from unspool._fix.proof.sameness import variation
+
         eager, usual = self._eager(), self.run(self.original)
         if not eager.all(notes.Call) and not eager.all(notes.Export):
             raise Error(failure_of(eager, "uncompiled, ") or "uncompiled, the program makes no call to compare with")
@@ -160,6 +169,8 @@ class Prover:
         return setup
 
     def _sameness(self, version: Version, run: Run, setup: Setup, fresh: bool, by_value: bool) -> Sameness:
+        from unspool._fix.proof.sameness import Originals, sameness
+
         examples = run.folder if run.all(notes.Export) else ""
         originals = Originals(
             self._standard(setup, examples),

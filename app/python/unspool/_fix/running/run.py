@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import importlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,10 +28,11 @@ class Run:
     _notes: list[tuple[str, notes.Note]] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        importlib.import_module("torch")  # another thread may be in the middle of that
         self._notes = list(notes.read(self.folder))
 
     def by_process(self, kind: type[T]) -> dict[str, list[T]]:
-        found = collections.defaultdict(list)
+        found: dict[str, list[T]] = collections.defaultdict(list)
         for process, note in self._notes:
             if isinstance(note, kind):
                 found[process].append(note)

@@ -61,7 +61,9 @@ class _Server:
                 env=os.environ | _variables({"serve": str(theirs.fileno())}),
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL),  # type: ignore[arg-type]
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
             )
         self._answers = self._socket.makefile("rb", buffering=0)
         self._socket.sendall(pickle.dumps(preload))
@@ -116,7 +118,7 @@ class Runner:
             return None
         words = (each.rpartition("=")[2] for each in [*self.command[1:], *os.environ.values()])
         named = (each for each in words if each.startswith(("/", ".")) and os.pathsep not in each)
-        places = set()
+        places: set[str] = set()
         for each in (".", os.path.expanduser("~"), tempfile.gettempdir(), "/var/tmp", *named):
             path = Path(os.path.realpath(each))
             places.update(str(folder) for folder in (path, *path.parents) if os.path.isdir(folder))

@@ -69,9 +69,10 @@ def _name_in(header: bytes) -> str:
 
 def _parts_in(data: bytes, patch: str) -> dict[tuple[str, str], list[_Part]]:
     found: dict[tuple[str, str], list[_Part]] = {}
-    names, old, new, previous = None, 0, 0, b""
+    names: tuple[str, str] | None = None
+    old, new, previous = 0, 0, b""
     for number, line in enumerate(data.splitlines(keepends=True), 1):
-        if line.startswith(b"\\") and names in found:
+        if line.startswith(b"\\") and names is not None and names in found:
             found[names][-1].lines[-1] = found[names][-1].lines[-1].rstrip(b"\r\n")
         elif names is not None and (old > 0 or new > 0):
             line = line if line.strip(b"\r\n") else b" " + line  # an editor has trimmed it
