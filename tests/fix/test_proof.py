@@ -21,8 +21,8 @@ PROGRAM = """
                 raise KeyError
             return torch.nn.functional.dropout(y.tanh(), 0.1) + 1
 
-    model, state = torch.compile(Model(4, 2000), backend="aot_eager", dynamic=False), torch.zeros(1)
-    for rows in (600, 600, 3):
+    model, state = torch.compile(Model(4, 2000), backend="eager", dynamic=False), torch.zeros(1)
+    for rows in (150, 150, 3):
         start = time.perf_counter()
         try:
             model(torch.randn(rows, 4), state).square().mean().backward()

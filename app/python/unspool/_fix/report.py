@@ -106,7 +106,7 @@ def _plan(verdict: Verdict | None, base: Version) -> Json | None:
 
 
 def _not_fixed(site: Site, results: Results) -> Json:
-    tried = {each.change.title: each.objection for each in results.attempts if each.site == site.identity}
+    tried = {each.change.short_title: each.objection for each in results.attempts if each.site == site.identity}
     for change, objection in results.unconfirmed:
         if change.finding == site.finding.id:
             tried[change.title] = f"in a new process with your own backend, {objection}"

@@ -67,24 +67,25 @@ class Search:
                         yield found
                     self._spent.add((site.identity, reach))
 
-    def _best_for(self, version: Version, site: Site, reach: Reach, finding: str) -> Verdict | None:
+    def _best_for(self, version: Version, site: Site, reach: Reach, finding: str, depth: int = 0) -> Verdict | None:
         """The best change for a finding, or else the first chain of changes that ends in a gain."""
-        depth = len(version.changes) - len(self.best.changes)
         wanted = (each for each in changes_for(site) if each.reach == reach or (depth and each.reach < reach))
         gains, stones = [], []
         for change in filter(self._allows, wanted):
             if self._trials_left <= 0:
                 break
             self._trials_left -= 1
-            self._say(f"{site.place}: {change.title}")
+            self._say(f"{site.place}: {change.short_title}")
             verdict = self._prover.judge(version.then(dataclasses.replace(change, finding=finding)), self.best)
             left = self.sites(verdict.version)
             if not verdict.objection:
                 gains.append(verdict)
-                if len(left) < len(self.sites(version)) and not self._uncovered(version, verdict):
+                is_local = change.kind != "setting" or not left  # a setting bears on every finding
+                if is_local and len(left) < len(self.sites(version)) and not self._uncovered(version, verdict):
                     break  # the finding is gone, and the candidates come best first
                 continue
-            uncovered = [] if verdict.is_wrong else self._uncovered(version, verdict)
+            # Leaving a function outside moves the break to its caller, and that could go on up to the top.
+            uncovered = [] if verdict.is_wrong or change.name == "disable" else self._uncovered(version, verdict)
             is_gone = all(each.identity != site.identity for each in left)
             if uncovered and is_gone:
                 stones.append((verdict, uncovered[0]))
@@ -92,10 +93,10 @@ class Search:
                 moved = f"the {uncovered[0].noun} moves to {uncovered[0].place}" if uncovered and is_gone else ""
                 self.attempts.append(Attempt(site.identity, change, moved or verdict.objection))
         if gains:
-            return min(gains, key=lambda each: (each.tally.rank, not each.version.is_safe))
+            return min(gains, key=lambda each: (each.tally.rank, not each.version.is_safe, len(each.version.changes)))
         for verdict, further in stones:
             is_short = depth + 1 < (_LONGEST_FAILING_CHAIN if verdict.before.failed else _LONGEST_CHAIN)
-            if is_short and (found := self._best_for(verdict.version, further, reach, finding)) is not None:
+            if is_short and (found := self._best_for(verdict.version, further, reach, finding, depth + 1)) is not None:
                 return found
         return None
 
@@ -105,11 +106,11 @@ class Search:
 
     def prune(self) -> None:
         """A change goes if the rest is proved without it, and it is no gain over the rest."""
-        for index in reversed(range(self._kept, len(self.best.changes) - 1)):
+        for index in reversed(range(self._kept, len(self.best.changes))):
             if (rest := self.best.without(index)) is None:
                 continue
             change = self.best.changes[index]
             self._say(f"leaving out: {change.title} ({shown_path(change.edits[-1].path)})")
-            is_proved = not self._prover.judge(rest, self._prover.original).objection
+            is_proved = rest.changes and not self._prover.judge(rest, self._prover.original).objection
             if is_proved and self._prover.judge(self.best, rest).objection:
                 self.best = rest

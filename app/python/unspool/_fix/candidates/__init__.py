@@ -9,11 +9,12 @@ from unspool._fix.candidates.idioms import idioms
 from unspool._fix.candidates.numbers import numbers
 from unspool._fix.candidates.settings import settings
 from unspool._fix.candidates.site import Site
+from unspool._fix.candidates.sizes import sizes
 from unspool._fix.candidates.suggested import suggested
 from unspool._fix.text.edits import Change, overlap
 
 #: Of two that are alike, the first is kept.
-_KINDS = (branches, settings, boundaries, suggested, numbers, idioms, constants)
+_KINDS = (branches, settings, boundaries, suggested, sizes, numbers, idioms, constants)
 
 
 def _is_well_formed(site: Site, change: Change) -> bool:

@@ -114,6 +114,6 @@ def slowdown(new: Tally, old: Tally, with_calls: bool) -> str:
 
 def has_gain(new: Tally, old: Tally) -> bool:
     """For a run that has no `loss`."""
-    counts = ("failed", "errors", "hazards", "graphs", "recompiles")
+    counts = ("failed", "errors", "hazards", "graphs")  # a recompile that makes a graph is among those
     does_more = new.operations > (1 + _SHARE_GAINED) * old.operations and new.breaks <= old.breaks + 1
     return does_more or new.breaks < old.breaks or any(getattr(new, each) < getattr(old, each) for each in counts)

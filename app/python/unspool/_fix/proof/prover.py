@@ -168,9 +168,11 @@ class Prover:
             self._standard(setup)
         return setup
 
-    def _sameness(self, version: Version, run: Run, setup: Setup, fresh: bool, by_value: bool) -> Sameness:
+    def _compare(self, verdict: Verdict, fresh: bool, by_value: bool) -> None:
         from unspool._fix.proof.sameness import Originals, sameness
 
+        setup = self._setup_for(verdict.version)
+        run = self.run(verdict.version, setup, fresh=fresh)
         examples = run.folder if run.all(notes.Export) else ""
         originals = Originals(
             self._standard(setup, examples),
@@ -178,35 +180,39 @@ class Prover:
             lambda: self.run(self.original, setup, fresh=fresh),
             lambda jitter: self._eager(setup, jitter=jitter, examples_from=examples),
         )
-        return sameness(run, originals, by_value)
+        verdict.sameness = sameness(run, originals, by_value)
+        verdict.is_wrong = bool(verdict.sameness.difference)
+        verdict.objection = verdict.sameness.difference or verdict.objection
 
     def judge(self, version: Version, before: Version, fresh: bool = False, by_value: bool | None = None) -> Verdict:
         """Whether it is better than `before`, and still means what the original does."""
-        setup = self._setup_for(version, before)
+        # Runs that go to the end have done the same work, wherever their boundaries are.
+        setup = self._setup if self._setup.calls == TO_THE_END else self._setup_for(version, before)
         run = self.run(version, setup, fresh=fresh)
-        tally, old = tally_of(run), tally_of(self.run(before, setup, fresh=fresh))
-        verdict = Verdict(version, run, tally, old, "")
-        unread = [path for path in version.edited if path.endswith(".py") and version.files.on_disk[path] is not None]
-        unread = [path for path in unread if notes.Loaded(path) not in run.all(notes.Loaded)]
+        old, start = (tally_of(self.run(each, setup, fresh=fresh)) for each in (before, self.original))
+        verdict = Verdict(version, run, tally_of(run), old, "")
+        served = [path for path in version.edited if path.endswith(".py") and version.files.on_disk[path] is not None]
+        unread = [path for path in served if notes.Loaded(path) not in run.all(notes.Loaded)]
         if run.status is None:
             verdict.objection, verdict.is_wrong = "it takes far longer than the original", True
         elif run.failed and not self._fails_as_uncompiled(run, setup):
-            verdict.objection = gain.loss(tally, old) + _with_reason(run)
+            verdict.objection = gain.loss(verdict.tally, old) + _with_reason(run)
         elif unread:
             verdict.objection, verdict.is_wrong = f"the program does not import {shown_path(unread[0])}", True
         else:
-            verdict.tally, verdict.before = tally, old = self._without_own_failure(run, tally, old)
-            by_value = not version.is_safe if by_value is None else by_value
-            verdict.sameness = self._sameness(version, run, setup, fresh, by_value)
-            verdict.is_wrong = bool(verdict.sameness.difference)
-            start = tally_of(self.run(self.original, setup, fresh=fresh))
+            if run.failed:
+                verdict.tally, old, start = (
+                    _without_own_failure(each, verdict.tally) for each in (verdict.tally, old, start)
+                )
+            verdict.before = old
             verdict.objection = (
-                verdict.sameness.difference
-                or gain.loss(tally, old)
-                or gain.loss(tally, self._without_own_failure(run, tally, start)[1])
-                or gain.slowdown(tally, start, with_calls=fresh and not setup.anchors)
-                or ("" if gain.has_gain(tally, old) else "nothing is gained")
+                gain.loss(verdict.tally, old)
+                or gain.loss(verdict.tally, start)
+                or gain.slowdown(verdict.tally, start, with_calls=fresh and not setup.anchors)
+                or ("" if gain.has_gain(verdict.tally, old) else "nothing is gained")
             )
+            if not verdict.objection or (fresh and run.anchors):
+                self._compare(verdict, fresh, not version.is_safe if by_value is None else by_value)
         return verdict
 
     def _fails_as_uncompiled(self, run: Run, setup: Setup) -> bool:
@@ -215,14 +221,13 @@ class Prover:
         is_own = eager.failed and not eager.all(notes.Export) and eager.status == run.status
         return is_own and eager.last_words[-1:] == run.last_words[-1:]
 
-    @staticmethod
-    def _without_own_failure(run: Run, new: Tally, old: Tally) -> tuple[Tally, Tally]:
-        if not run.failed:
-            return new, old
-        return dataclasses.replace(new, failed=False), dataclasses.replace(old, failed=old.errors > new.errors)
-
     def use_own_backend(self) -> None:
         self._is_quick = False
+
+
+def _without_own_failure(tally: Tally, new: Tally) -> Tally:
+    """For a program that ends in an error even uncompiled. It fails by compiling only if it has more such errors."""
+    return dataclasses.replace(tally, failed=tally.errors > new.errors)
 
 
 def _with_reason(run: Run) -> str:

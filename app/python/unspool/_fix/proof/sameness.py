@@ -123,9 +123,9 @@ class _Comparison:
         return ruling.faults
 
     def other_output(self) -> str:
-        eager, compiled = self._originals.eager, self._originals.compiled()
-        if any(each.fault for each in compiled.all(notes.Export)):  # what a wrong export printed is no standard
-            return ""
+        eager = self._originals.eager
+        if eager.all(notes.Export) and any(each.fault for each in self._originals.compiled().all(notes.Export)):
+            return ""  # what a wrong export printed is no standard
         is_job = len(eager.by_process(notes.Call)) > 1
 
         def lines(run: Run, verb: str) -> list[str]:
@@ -140,6 +140,7 @@ class _Comparison:
         for verb in ("print", "log"):
             if compare(verb, []) is None:
                 continue
+            compiled = self._originals.compiled()
             others = [self._originals.again(), *[compiled] * (not compiled.failed)]
             others += [self._originals.jittered(each) for each in _JITTERS] if self.result.is_rounded else []
             if (pair := compare(verb, others)) is None:

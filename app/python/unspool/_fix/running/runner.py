@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import math
 import os
 import pickle
 import select
@@ -69,7 +70,8 @@ class _Server:
         self._socket.sendall(pickle.dumps(preload))
 
     def _answer(self, deadline: float) -> int | None:
-        if not select.select([self._socket], [], [], max(0, deadline - time.monotonic()))[0]:
+        seconds = None if math.isinf(deadline) else max(0, deadline - time.monotonic())
+        if not select.select([self._socket], [], [], seconds)[0]:
             return None
         if not (line := self._answers.readline()):
             raise ConnectionError("the fork server has ended")
@@ -195,7 +197,7 @@ class Runner:
                 start_new_session=True,
             )
         try:
-            return process.wait(None if seconds == float("inf") else seconds)
+            return process.wait(None if math.isinf(seconds) else seconds)
         except subprocess.TimeoutExpired:
             return None
         finally:

@@ -41,6 +41,13 @@ class Change:
     reach: Reach = Reach.REMOVES
     #: The id of the original's finding that it is for.
     finding: str = ""
+    #: Made right after it, and tried with it. Each may later be dropped by itself.
+    also: tuple[Change, ...] = ()
+
+    @property
+    def short_title(self) -> str:
+        names = [each.name for each in (self, *self.also)]
+        return f"Set {', '.join(names[:-1])} and {names[-1]}." if self.also else self.title
 
 
 class Files:
@@ -124,7 +131,10 @@ class Version:
         return [*(self.before.history() if self.before else ()), self]
 
     def then(self, change: Change) -> Version:
-        return Version(self.files, (*self.changes, change), self)
+        made = Version(self.files, (*self.changes, dataclasses.replace(change, also=())), self)
+        for each in change.also:
+            made = made.then(dataclasses.replace(each, finding=change.finding))
+        return made
 
     def _undoing(self) -> tuple[Edit, ...]:
         """The edits that take the last change back."""
