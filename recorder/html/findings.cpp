@@ -11,6 +11,7 @@
 #include "recorder/diagnosis/wording.h"
 #include "recorder/format/text.h"
 #include "recorder/html/sections.h"
+#include "recorder/replay/proved_fixes.h"
 
 namespace unspool::html {
 namespace {
@@ -75,6 +76,22 @@ void writeSuggestions(Markup& page, const std::vector<Suggestion>& suggestions) 
         page.add("</div></li>");
     }
     page.add("</ol>");
+}
+
+void writeProvedFix(Markup& page, const std::vector<ProvedChange>& changes, Sources& sources) {
+    for (const auto& each : changes) {
+        sources.shows_fixes = true;
+        page.add(R"(<div class="proved"><span class="safety {0}">proved, {0}</span> )",
+                 each.changes.empty() ? "safe" : "unsafe");
+        writeWithCode(page, each.title);
+        page.add(R"( <span class="faint">{}</span><pre>)", each.changes);
+        for (const std::string_view line : each.lines) {
+            const bool is_place = line.starts_with('@');
+            page.add(R"(<span class="{}">{}</span>)", is_place ? "faint" : line.starts_with('+') ? "added" : "removed",
+                     line.substr(is_place ? 1 : 0));
+        }
+        page.add("</pre></div>");
+    }
 }
 
 void writeProblem(Markup& page, const Recording& recording, const Problem& problem) {
@@ -152,6 +169,7 @@ void writeFinding(Markup& page, const Recording& recording, const ListedFinding&
         writeEvidence(page, recording, each, cause != told.evidence.end() && &each == &*cause && !finding.expected,
                       sources);
     if (!told.notes.empty()) page.add("<p>{}</p>", joinedSentences(told.notes));
+    writeProvedFix(page, provedFixOf(recording, finding.id), sources);
     writeSuggestions(page, told.suggestions);
     writeEffects(page, recording, listed);
 

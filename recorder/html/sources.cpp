@@ -46,10 +46,10 @@ Sources::Count Sources::writeSection(Markup& page, bool keeps_data) const {
     for (const auto& [key, lines] : by_path) count.lines += std::ssize(lines);
     page.add(
         R"(<section id="disclosed"><h2>What this page discloses</h2><p>It holds {} of source from {}, listed below. )"
-        "PyTorch's messages and the graphs' code may quote further lines. It also holds paths, the names of hosts, "
+        "PyTorch's messages{} and the graphs' code may quote further lines. It also holds paths, the names of hosts, "
         "the shapes of tensors, and the strings and numbers that the traced code read. {} Credentials and the "
         "environment are left out. It loads nothing and sends nothing.</p><table>",
-        counted(count.lines, "line"), counted(count.files, "file"),
+        counted(count.lines, "line"), counted(count.files, "file"), shows_fixes ? ", the proved fixes" : "",
         keeps_data ? "It was recorded with --keep-data, so it may also hold the data of inputs and weights."
                    : "It holds no data of tensors or arrays, except the few numbers that a finding quotes.");
     for (const auto& [key, lines] : by_path) {

@@ -20,6 +20,8 @@ public:
     std::size_t disclose(const Recording& recording, FileId file, int first, int last);
     const std::vector<File>& files() const { return files_; }
 
+    bool shows_fixes = false;  // whose lines are not among `files`
+
     struct Count {
         std::int64_t lines = 0, files = 0;
     };

@@ -4,6 +4,7 @@
 #include "recorder/diagnosis/call_path.h"
 #include "recorder/diagnosis/source_text.h"
 #include "recorder/diagnosis/suggestion_label.h"
+#include "recorder/replay/proved_fixes.h"
 #include "recorder/replay/sizes.h"
 #include "recorder/report/phrases.h"
 #include "recorder/report/terminal.h"
@@ -60,11 +61,29 @@ QString adviceHtml(const Explanation& told) {
     return "<table class=suggestions cellspacing=0>" + rows + "</table>";
 }
 
+QString provedFixHtml(const std::vector<ProvedChange>& changes) {
+    QString html;
+    for (const auto& each : changes) {
+        const QString safety = each.changes.empty() ? "safe" : "unsafe";
+        html += "<p class=evidence><span class=" + safety + ">proved, " + safety + "</span>&nbsp; " +
+                withCode(escaped(each.title)) + " <span class=quiet>" + escaped(each.changes) + "</span></p>";
+        QStringList lines;
+        for (const auto& line : each.lines) {
+            const bool is_place = line.starts_with('@');
+            const QString style = is_place ? "quiet" : line.starts_with('+') ? "added" : "removed";
+            lines << "<span class=" + style + ">" + escaped(line.substr(is_place ? 1 : 0)) + "</span>";
+        }
+        html += "<p class=suggestions style='white-space:pre-wrap'><code>" + lines.join("<br>") + "</code></p>";
+    }
+    return html;
+}
+
+/// A `proved` fix takes the place of the suggestions.
 QString explanationHtml(const Recording& recording, const Explanation& told, const QString& lead = {},
-                        CompileId compile = {}) {
+                        CompileId compile = {}, const std::vector<ProvedChange>& proved = {}) {
     auto html = "<p>" + lead + "<b>" + withSizeLinks(recording, compile, told.headline) + "</b></p>";
     // A pane is short, so what to do comes before the evidence.
-    html += adviceHtml(told);
+    html += proved.empty() ? adviceHtml(told) : provedFixHtml(proved);
     QString rows;
     for (const auto& each : told.evidence) {
         const auto statement = statementAt(recording, each.at);
@@ -127,7 +146,7 @@ QString bannerHtml(const Cursor& cursor) {
                     " <span class=quiet>That is a part of this finding:</span></p>";
         }
         return html + explanationHtml(recording, explain(recording, *finding), markHtml(finding->kind),
-                                      finding->lead().compile);
+                                      finding->lead().compile, provedFixOf(recording, finding->id));
     }
     if (problem != nullptr)
         return html + explanationHtml(recording, explain(recording, *problem), markHtml(problem->first.kind));

@@ -35,9 +35,9 @@ void ProseView::showHtml(const QString& html) {
                 ".quiet { color: %1; font-weight: normal }"
                 "td.place { white-space: nowrap; padding-right: 10px } a { color: %2; text-decoration: none } code { "
                 "font-family: monospace } .safe, .unsafe, .manual { font-weight: bold } .safe { color: %3 } .unsafe { "
-                "color: %4 } .manual { color: %1 }")
+                "color: %4 } .manual { color: %1 } .added { color: %3 } .removed { color: %5 }")
             .arg(colours().quiet.name(), colours().accent.name(), colourOf(Mark::pushed).name(),
-                 colourOf(Mark::hazard).name()));
+                 colourOf(Mark::hazard).name(), colourOf(Mark::error).name()));
     setHtml(html);
     fit();
 }
