@@ -46,7 +46,7 @@ def test_an_unrolled_loop_is_a_finding_that_fails_no_gate(record, tmp_path):
     program = SLOW.replace("SECONDS", "2.1") + LOOP
     fix = edit("Compile only cell", "compiled(step, backend=slow)(", "cell = compiled(cell, backend=slow)\nstep(")
     says = "loop of 60 turns.*180 of its 180 operations"
-    found = check(record, Case("unrolled_loop", program, says, (fix,), since=(2, 5)))
+    found = check(record, Case("unrolled_loop", program, says, (fix,), since=(2, 5)), "a recurrence")
     assert (found.kind, found.cause) == ("cost", "slow_compile") and found.cost.seconds >= 2
     run = Run(tmp_path / "run1.unspool", tmp_path / "program1.py")
     assert cli("summary", run.path, "--fail-on", "any").returncode == 0
@@ -60,7 +60,11 @@ def test_an_unrolled_loop_is_a_finding_that_fails_no_gate(record, tmp_path):
 
 def test_many_copies_of_a_block_are_a_finding(record, tmp_path):
     fix = edit("for block in blocks: block.compile()", "model.compile(", "for block in model: block.compile(")
-    check(record, Case("repeated_block", SLOW.replace("SECONDS", "5.1") + BLOCKS, "6 copies of Block.forward", (fix,)))
+    check(
+        record,
+        Case("repeated_block", SLOW.replace("SECONDS", "5.1") + BLOCKS, "6 copies of Block.forward", (fix,)),
+        "six blocks",
+    )
     assert Run(tmp_path / "run2.unspool").summary().graphs == 1
 
 

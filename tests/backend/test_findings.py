@@ -33,7 +33,7 @@ CASES = {
         ROUTER,
         "gradient of std needs is then changed in place",
         (
-            edit("detach()", "hidden.std()", "hidden.detach().std()"),
+            edit("detach()", "hidden.std()", "hidden.detach().std()", alike=False),
             edit("clone()", "    hidden[0] = 0", "    hidden = hidden.clone()\n    hidden[0] = 0"),
         ),
         never="report|fault",
@@ -58,7 +58,7 @@ CASES = {
         torch.compile(step, backend="aot_eager")(torch.ones(4, requires_grad=True))
         """,
         "zeta has no derivative",
-        (edit("detach()", "zeta(x", "zeta(x.detach()"),),
+        (edit("detach()", "zeta(x", "zeta(x.detach()", alike=False),),
         since=(2, 5),
     ),
     "a write into a view": Case(
@@ -70,7 +70,7 @@ CASES = {
         torch.compile(step, backend="aot_eager")(torch.ones(2, 4, requires_grad=True))
         """,
         "is being modified inplace",
-        (edit("clone()", "first.mul_", "first.clone().mul_"),),
+        (edit("clone()", "first.mul_", "first.clone().mul_", alike=False),),
     ),
     "inputs that share memory": Case(
         "backend_limit",
@@ -82,7 +82,7 @@ CASES = {
         torch.compile(step, backend="aot_eager")(x, x.view(torch.int32))
         """,
         "known limit.*shares its memory",
-        (edit("clone()", "(x, x.view", "(x, x.clone().view"),),
+        (edit("clone()", "(x, x.view", "(x, x.clone().view", alike=False),),
         never="fault",
     ),
     "a backend of the user's": Case(
@@ -126,7 +126,7 @@ CASES = {
         torch.compile(step)(torch.ones(4, 8))
         """,
         "unspool_tests.crop returned another size.*6==8",
-        (edit("Make the fake kernel return", "new_empty(4, 8)", "new_empty(4, 6)"),),
+        (edit("Make the fake kernel return", "new_empty(4, 8)", "new_empty(4, 6)", alike=False),),
         never="fault",
         since=(2, 8),
     ),
@@ -140,7 +140,7 @@ CASES = {
         torch.compile(step)(torch.ones(4), torch.tensor([1, 7]))
         """,
         "at indexing: RuntimeError: index out of bounds",
-        (edit("Keep each index within", "[1, 7]", "[1, 3]"),),
+        (edit("Keep each index within", "[1, 7]", "[1, 3]", alike=False),),
         never="fault",
         since=(2, 8),
     ),

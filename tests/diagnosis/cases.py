@@ -9,13 +9,14 @@ from typing import NamedTuple
 import pytest
 import torch._dynamo
 import torch._functorch.config
-from diagnosis import pages
+from diagnosis import outcomes, pages
 from harness import PRELUDE, TORCH
 
 
 class Fix(NamedTuple):
     quotes: str  # words of the advice
     edits: tuple[str, ...]  # old, new, old, new…
+    alike: bool = True  # it keeps the results and gradients. Padding, or another dtype, does not
 
     def applied_to(self, program):
         if not self.edits:
@@ -31,8 +32,8 @@ def setting(statement):
     return Fix(statement, ())
 
 
-def edit(quotes, *edits):
-    return Fix(quotes, edits)
+def edit(quotes, *edits, alike=True):
+    return Fix(quotes, edits, alike)
 
 
 class Case(NamedTuple):
@@ -43,6 +44,7 @@ class Case(NamedTuple):
     never: str = "something that the tracer|___stack|L\\['|G\\['|_modules\\["
     since: tuple[int, int] = (2, 16)
     others: int = 0  # how many more findings need action
+    unlike: tuple[str, ...] = ()  # the unsafe suggestions whose stated change shows in this program
 
 
 def told(finding):
@@ -79,7 +81,7 @@ def followed(suggestion, path):
     return text.decode()
 
 
-def check(record, case):
+def check(record, case, example=None):
     if case.since > TORCH:
         pytest.skip(f"needs PyTorch {case.since}")
     program = textwrap.dedent(case.program)
@@ -93,7 +95,8 @@ def check(record, case):
     assert marked and marked <= {each.line for each in first.evidence if each.file == str(run.source)}, first.evidence
     assert first.expected == (not case.fixes), words
     assert sum(not each.expected for each in findings[1:]) == case.others, [told(each) for each in findings]
-    pages.check(first, program, case.fixes)
+    pages.check(first, program, case.fixes, example)
+    original = outcomes.Original(program)
     for fix in case.fixes:
         assert fix.quotes.lower() in first.advice.lower(), first.advice
         with settings_put_back():
@@ -101,6 +104,9 @@ def check(record, case):
         left = to_mend(after)
         assert after.error is None and after.summary().graphs > 0, (fix, after.error)
         assert len(left) <= case.others and first.id not in [each.id for each in left], (fix, told(left[0]))
+        if fix.alike:
+            with settings_put_back():
+                original.assert_alike(fix.applied_to(program))
     for suggestion in first.suggestions:
         assert (suggestion.safety == "unsafe") == bool(suggestion.changes) and suggestion.title[1:] in first.advice
         if not suggestion.edits:
@@ -109,4 +115,7 @@ def check(record, case):
             after = record(followed(suggestion, run.source).removeprefix(PRELUDE))
         assert after.error is None, (suggestion, after.error)
         assert suggestion.stopgap or first.id not in [each.id for each in to_mend(after)], suggestion
+        if suggestion.safety == "safe" or suggestion.name not in case.unlike:
+            with settings_put_back():
+                original.assert_alike(followed(suggestion, run.source).removeprefix(PRELUDE))
     return first

@@ -8,17 +8,20 @@ import os
 import re
 import sys
 import textwrap
-from pathlib import Path
-
 from harness import ROOT, TORCH
 
 _SECONDS = re.compile(r"(: | That took )[\d.]+ s of the [\d.]+ s spent compiling\.")
+_SHARE = re.compile(r", and by that share about [\d.]+ s of the [\d.]+ s spent compiling")
+_COMPILERS_WORDS = re.compile(
+    r"(?<=does not compile, at relu: ).*|(?<=on this machine: ).*|The compiler refused `.*?`[^.]*\."
+)
 _HOOK_NUMBER = re.compile(r"(?<=_hooks gained the key )\d+")  # PyTorch counts hooks across the whole process
 _PRELUDE = "Here `compiled` is `torch.compile` with the eager backend, and `whole` adds `fullgraph=True`."
 
 
 def _wrapped(text):
     text = _SECONDS.sub(lambda found: "." if found[1] == ": " else "", text)
+    text = _COMPILERS_WORDS.sub("…", _SHARE.sub("", text))
     return textwrap.wrap(_HOOK_NUMBER.sub("1", text), 116, break_long_words=False, break_on_hyphens=False)
 
 
@@ -43,12 +46,13 @@ def _page(finding, program, fixes, title):
     return "\n\n".join(parts) + "\n"
 
 
-def check(finding, program, fixes):
-    """The words are PyTorch's in part, so one version has the snapshots. A backend's depend on the machine too."""
-    test = re.fullmatch(r"(.*)::\w+\[(.*)\] \(call\)", os.environ["PYTEST_CURRENT_TEST"])
-    if not test or Path(test[1]).parent.name == "backend" or (TORCH, sys.version_info[:2]) != ((2, 16), (3, 11)):
+def check(finding, program, fixes, example=None):
+    """The words are PyTorch's in part, so one version has the snapshots."""
+    test = re.fullmatch(r".*::\w+\[(.*)\] \(call\)", os.environ["PYTEST_CURRENT_TEST"])
+    example = example or (test and test[1])
+    if not example or (TORCH, sys.version_info[:2]) != ((2, 16), (3, 11)):
         return
-    path, title = ROOT / f"docs/topics/{finding.topic}.md", f"# `{finding.topic}`\n\nExample: {test[2]}."
+    path, title = ROOT / f"docs/topics/{finding.topic}.md", f"# `{finding.topic}`\n\nExample: {example}."
     page = _page(finding, program, fixes, title)
     if path.exists() and not path.read_text().startswith(title + "\n"):
         return

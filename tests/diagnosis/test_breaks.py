@@ -117,6 +117,7 @@ CASES = {
                 "run the loop outside",
                 *("while x.sum() < 100: x = x * 2", "pass"),
                 *("\nstep(torch.ones(4))", "\nx = torch.ones(4)\nwhile x.sum() < 100: x = step(x)"),
+                alike=False,
             ),
         ),
     ),
@@ -155,13 +156,23 @@ CASES = {
         "scalar",
         step("x = x * x.sum().item()  # here"),
         r"into a Python number with \.item\(\)",
-        (setting(CONFIG + "capture_scalar_outputs = True"), edit("with the tensor", ".item()", "")),
+        (setting(CONFIG + "capture_scalar_outputs = True"), edit("with the tensor", ".item()", ".detach()")),
     ),
     "loop length": Case(
         "scalar",
         step("for _ in range(x[0].long()): x = x + 1  # here"),
         "length of a loop",
-        (edit("as an int", "x[0].long()", "n", "step(x)", "step(x, n)", "ones(4))", "ones(4), 2)"),),
+        (
+            edit(
+                "as an int",
+                "x[0].long()",
+                "n",
+                "step(x)",
+                "step(x, n)",
+                "\nstep(torch.ones(4))",
+                "\nx = torch.ones(4)\nstep(x, int(x[0] + 1))",
+            ),
+        ),
         never="capture_scalar_outputs",
     ),
     "slice": Case(
@@ -252,13 +263,13 @@ CASES = {
         "random",
         step("x = x * random.gauss(0, 1)  # here", "import random"),
         "Random.gauss",
-        (edit("torch.rand", "random.gauss(0, 1)", "torch.randn(())"),),
+        (edit("torch.rand", "random.gauss(0, 1)", "torch.randn(())", alike=False),),
     ),
     "numpy": Case(
         "numpy",
         step("x = torch.from_numpy(np.interp(x.numpy(), [0, 1], [0, 1]))  # here", "import numpy as np"),
         r"NumPy.*interp",
-        (edit("torch's own", "torch.from_numpy(np.interp(x.numpy(), [0, 1], [0, 1]))", "x.clamp(0, 1)"),),
+        (edit("torch's own", "torch.from_numpy(np.interp(x.numpy(), [0, 1], [0, 1]))", "x.clamp(0, 1).double()"),),
     ),
     "extension": Case(
         "extension",
@@ -308,7 +319,15 @@ CASES = {
             "step(torch.ones(4))\nlayer.register_forward_hook(lambda *_: None)  # here\nstep(torch.ones(4))",
         ),
         "does not call the hook",
-        (edit("before the first call", "\nstep(torch.ones(4))\nlayer", "\nlayer"),),
+        (
+            edit(
+                "before the first call",
+                "\nstep(torch.ones(4))\nlayer",
+                "\nlayer",
+                "None)",
+                "None)\nstep(torch.ones(4))",
+            ),
+        ),
     ),
     "seed": Case(
         "seed",
@@ -321,7 +340,7 @@ CASES = {
         "backward",
         step("x = layer(x).sum()\nx.backward()  # here", LINEAR),
         r"backward\(\)",
-        (edit("outside", "x.backward()", "pass", "ones(4))", "ones(4)).backward()"),),
+        (edit("outside", "x.backward()", "pass", "ones(4))", "ones(4)).backward()", alike=False),),
     ),
     "autograd.grad": Case(
         "autograd_grad",
@@ -332,7 +351,7 @@ CASES = {
             edit(
                 "torch.func.grad",
                 "(x,) = torch.autograd.grad(layer(x).sum(), layer.bias)",
-                "x = torch.func.grad(lambda x: layer(x).sum())(x)",
+                "x = torch.func.grad(lambda bias: (layer.weight @ x + bias).sum())(layer.bias).detach()",
             ),
         ),
     ),
@@ -350,7 +369,7 @@ CASES = {
             edit(
                 "outside",
                 *("x.register_hook(lambda grad: seen.append(grad))", "pass"),
-                *("ones(4))", "ones(4)).register_hook(seen.append)"),
+                *("\nstep(torch.ones(4))", "\ny = step(torch.ones(4))\ny.register_hook(seen.append)\ny.clone()"),
             ),
         ),
     ),
@@ -376,7 +395,12 @@ CASES = {
         (
             setting(CONFIG + "allow_rnn = True"),
             edit(
-                "separately", "x = lstm(x[None])[0]", "pass", "\nstep(torch.ones(4))", "\nlstm(step(torch.ones(1, 4)))"
+                "separately",
+                "x = lstm(x[None])[0]",
+                "pass",
+                "\nstep(torch.ones(4))",
+                "\nlstm(step(torch.ones(1, 4)))",
+                alike=False,
             ),
         ),
     ),
@@ -406,7 +430,7 @@ CASES = {
             edit(
                 "outside",
                 *("torch.ones(4, requires_grad=True)", "leaf"),
-                *("@compiled", "leaf = torch.ones(4, requires_grad=True)\n@compiled"),
+                *("@compiled", "leaf = torch.full((4,), 1.0, requires_grad=True)\n@compiled"),
             ),
         ),
     ),
@@ -474,6 +498,7 @@ CASES = {
                 "pass its result in",
                 *("order = [0, 1, 2, 3]\n    random.shuffle(order)", "pass", "step(x)", "step(x, order)"),
                 *("ones(4))", "ones(4), torch.randperm(4))"),
+                alike=False,
             ),
         ),
     ),
@@ -487,7 +512,7 @@ CASES = {
                 "int(os.getenv('GAIN', '1'))",
                 "gain",
                 "import os",
-                "import os\ngain = len(os.getenv('A', ''))",
+                "import os\ngain = int(os.getenv('GAIN', '1'))",
             ),
         ),
     ),

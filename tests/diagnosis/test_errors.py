@@ -224,7 +224,7 @@ CASES = {
         "skipped_frame",
         "def steps(x):  # here\n    yield x + 1\nlist(compiled(steps)(torch.ones(4)))",
         "it is a generator",
-        (edit("ordinary function", "yield x + 1", "return x + 1"),),
+        (edit("ordinary function", "yield x + 1", "return x + 1", alike=False),),
     ),
 }
 

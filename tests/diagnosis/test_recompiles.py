@@ -74,13 +74,13 @@ CASES = {
             decorator="compiled(dynamic=True)",
         ),
         r"holds only while .*x\.size\(0\) <= 4",
-        (edit("padding", *PADDED),),
+        (edit("padding", *PADDED, alike=False),),
     ),
     "sizes that were equal": Case(
         "size_condition",
         pair("torch.ones(3, 3)", "torch.ones(3, 4)", decorator="compiled(dynamic=True)"),
         "equal in the first call",
-        (edit("different values", "ones(3, 3)", "ones(3, 5)"),),
+        (edit("different values", "ones(3, 3)", "ones(3, 5)", alike=False),),
     ),
     "size as a number": Case(
         "fixed_size",
@@ -88,7 +88,7 @@ CASES = {
         "needs it as a constant",
         (
             edit("tensor operations", "for i in range(len(x)): x = x + i", "x = x + torch.arange(len(x)).sum()"),
-            edit("pad the inputs", *PADDED),
+            edit("pad the inputs", *PADDED, alike=False),
         ),
     ),
     "dynamic=False": Case(
@@ -113,7 +113,7 @@ CASES = {
         "rank",
         pair(ONES, "torch.ones(2, 2)"),
         r"x\.shape was \(4\), and is now \(2, 2\)",
-        (edit("Reshape", "2)", "2).flatten()"),),
+        (edit("Reshape", "2, 2))", "2, 2).flatten()).view(2, 2)"),),
     ),
     "stride": Case(
         "stride",
@@ -122,19 +122,22 @@ CASES = {
         (edit("x.contiguous()", ".T", ".T.contiguous()"),),
     ),
     "dtype": Case(
-        "dtype", pair(ONES, ONES + ".double()"), "float32, and is now float64", (edit("Convert x", ".double()", ""),)
+        "dtype",
+        pair(ONES, ONES + ".double()"),
+        "float32, and is now float64",
+        (edit("Convert x", ".double()", "", alike=False),),
     ),
     "device": Case(
         "dtype",
         pair(ONES, ONES + ".to('meta')"),
         "device was cpu, and is now meta",
-        (edit("one device", ".to('meta')", ""),),
+        (edit("one device", ".to('meta')", "", alike=False),),
     ),
     "requires_grad": Case(
         "requires_grad",
         pair(ONES, "torch.ones(4, requires_grad=True)"),
         "requires_grad was False",
-        (edit(".detach()", "True)", "True).detach()"),),
+        (edit(".detach()", "True)", "True).detach()", alike=False),),
     ),
     "grad mode": Case(
         "mode",
@@ -160,7 +163,7 @@ CASES = {
             decorator="compiled(dynamic=True)",
         ),
         "n <= 4",
-        (edit("the same between calls", "(2, 9)", "(2, 3)"),),
+        (edit("the same between calls", "(2, 9)", "(2, 3)", alike=False),),
     ),
     "autocast": Case(
         "mode",
@@ -219,7 +222,15 @@ CASES = {
             decorator="compiled(dynamic=False)",
         ),
         "n was 2",
-        (edit("in a tensor", "for n in range(2, 6):", "n = torch.tensor(1)\nfor _ in range(4): n += 1;"),),
+        (
+            edit(
+                "in a tensor",
+                "for n in range(2, 6):",
+                "n = torch.tensor(1)\nfor _ in range(4): n += 1;",
+                "x * n",
+                "x * n.clone()",
+            ),
+        ),
     ),
     "loop length": Case(
         "number",
@@ -232,6 +243,7 @@ CASES = {
                 "x",
                 ": step(torch.ones(4), n)",
                 ": [step(torch.ones(4), 0) for _ in range(n)]",
+                alike=False,
             ),
         ),
         never="as a tensor",
@@ -254,7 +266,13 @@ CASES = {
         r"self\.calls was 0",
         (
             setting(CONFIG + "allow_unspec_int_on_nn_module = True"),
-            edit("buffer", "self.calls = 0", "self.register_buffer('calls', torch.zeros(()))"),
+            edit(
+                "buffer",
+                "self.calls = 0",
+                "self.register_buffer('calls', torch.zeros(()))",
+                "* self.calls",
+                "* self.calls.clone()",
+            ),
         ),
     ),
     "attribute as an index": Case(
@@ -315,7 +333,16 @@ CASES = {
         "length",
         loop(ONES, body="seen.append(x + 1)  # here\nreturn x * 2", before="seen = []"),
         r"len\(seen\) was 0",
-        (edit("outside", "seen.append(x + 1)", "pass", ": step(torch.ones(4))", ": seen.append(step(torch.ones(4)))"),),
+        (
+            edit(
+                "outside",
+                "seen.append(x + 1)",
+                "pass",
+                ": step(torch.ones(4))",
+                ": seen.append(step(torch.ones(4)))",
+                alike=False,
+            ),
+        ),
     ),
     "list argument": Case(
         "length",
@@ -327,7 +354,7 @@ CASES = {
         "keys",
         pair(ONES, ONES + ", window=2", arguments="x, **options", body="return x * len(options)"),
         "options gained the key 'window'",
-        (edit("same keywords", "step(torch.ones(4))", "step(torch.ones(4), window=0)"),),
+        (edit("same keywords", "step(torch.ones(4))", "step(torch.ones(4), window=0)", alike=False),),
     ),
     "new class": Case(
         "new_object",
@@ -348,7 +375,7 @@ CASES = {
             body="return act(x)",
         ),
         r"\bact\b.* is a new",
-        (edit("Make it once", "eval('lambda x: x + 1')", "torch.relu"),),
+        (edit("Make it once", "eval('lambda x: x + 1')", "same", "for _ in", "same = lambda x: x + 1\nfor _ in"),),
     ),
     "type": Case(
         "type",
@@ -404,7 +431,7 @@ CASES = {
         "dtype",
         calls(f"step({ONES})", f"with torch.compiler.set_stance('fail_on_recompile'): step({ONES}.double())  # here"),
         "fail_on_recompile forbids.*float64",
-        (edit("Convert x", ".double()", ""),),
+        (edit("Convert x", ".double()", "", alike=False),),
     ),
 }
 

@@ -107,6 +107,40 @@ def test_breaks_under_a_call_whose_result_is_dropped_have_one_remedy(record, tmp
     assert_alike(run.result, after.result)
 
 
+def test_a_model_beside_a_librarys_scheduler_is_compiled_by_itself(record, tmp_path, monkeypatch):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/plans.py").write_text(
+        "def scale(x):\n    return x * len(x.nonzero())\ndef advance(x):\n    return x if x.sum() > 0 else -x\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    before = "import plans\ntorch.manual_seed(0)\nnet = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Tanh())"
+    run = record(step("return plans.advance(net(plans.scale(x)))", before))
+    first = to_mend(run)[0].suggestions[0]
+    assert "`net.compile()`" in first.title and (first.safety, first.stopgap) == ("safe", False)
+    after = record(followed(first, run.source).removeprefix(PRELUDE))
+    assert not to_mend(after)
+    assert_alike(run.result, after.result)
+
+
+def test_a_size_that_changes_once_in_each_function_under_a_decorator_is_not_fixed(record):
+    run = record("""
+        def passing(function):
+            @functools.wraps(function)
+            def wrapper(x): return function(x * 2)
+            return wrapper
+        @passing
+        def inner(x):
+            torch._dynamo.graph_break()
+            return x + 1
+        @compiled
+        @passing
+        def step(x): return inner(x + 1)
+        for n in 4, 5, 6: step(torch.ones(n))
+    """)
+    assert [each.topic for each in to_mend(run)] == ["explicit_break"]
+    assert "size" in [each.topic for each in run.summary().findings]
+
+
 def test_functions_under_one_decorator_are_one_finding(record):
     program = """
         def checked(function):

@@ -43,7 +43,7 @@ CASES = {
         "narrowed_size",
         model("if x.shape[0] > 4:  # here\n    return -x\nreturn x + 1", options=BATCH),
         r"needs batch to be at least 5 \(batch > 4\).*2 to 4 fail",
-        (edit("the same path", "return -x", "pass", "x.shape[0] > 4", "True"),),
+        (edit("the same path", "return -x", "pass", "x.shape[0] > 4", "True", alike=False),),
     ),
     "even size": Case(
         "size_relation",
@@ -55,7 +55,8 @@ CASES = {
         "constraint",
         model("return x + 1", "torch.ones(1, 3)", "dynamic_shapes=({0: Dim('batch', max=9)},)", after="  # here"),
         "0 or 1 for a constant",
-        (edit("at least 2", "ones(1,", "ones(2,"),),
+        (edit("at least 2", "ones(1,", "ones(2,", alike=False),),
+        unlike=("larger_example",),
     ),
     "a graph from make_fx": Case(
         "constraint",
@@ -127,7 +128,7 @@ CASES = {
         "fake_data",
         model("return x * (x.data_ptr() > 0)  # here", before=TWICE + FAKE),
         "pointer",
-        (edit("custom operator", "x * (x.data_ptr() > 0)", "twice(x)"),),
+        (edit("custom operator", "x * (x.data_ptr() > 0)", "twice(x)", alike=False),),
     ),
     "kernel": Case(
         "missing_fake",
@@ -150,7 +151,7 @@ CASES = {
             before=BOX,
         ),
         "made because keep is True",
-        (edit("keep=False", ", {})", ", {'keep': False})"),),
+        (edit("keep=False", ", {})", ", {'keep': False})", alike=False),),
     ),
     "input": Case(
         "unknown_input",
@@ -177,7 +178,16 @@ CASES = {
         "mutation",
         model("self.calls += 1  # here\nreturn x * self.calls", members="self.calls = 0"),
         r"changes self\.calls from 0 to 1",
-        (edit("register_buffer", "self.calls = 0", "self.register_buffer('calls', torch.zeros(()))"),),
+        (
+            edit(
+                "register_buffer",
+                "self.calls = 0",
+                "self.register_buffer('calls', torch.zeros(()))",
+                "* self.calls",
+                "* self.calls.clone()",
+            ),
+        ),
+        unlike=("skip_when_compiling",),
     ),
     "constant": Case(
         "mutation",
@@ -188,6 +198,7 @@ CASES = {
         ),
         r"changes self\.total, which is not a buffer",
         (edit("register_buffer", "self.total = torch.zeros(1)", "self.register_buffer('total', torch.zeros(1))"),),
+        unlike=("skip_when_compiling",),
     ),
     "leak": Case(
         "leaked_fake",
@@ -205,7 +216,8 @@ CASES = {
         "automatic_size",
         model("return x + 1", "torch.ones(1, 3)", "dynamic_shapes=({0: Dim.AUTO},)", after="  # here"),
         "fixed to 1",
-        (edit("at least 2", "ones(1,", "ones(2,"),),
+        (edit("at least 2", "ones(1,", "ones(2,", alike=False),),
+        unlike=("larger_example",),
     ),
     "decomposition": Case(
         "lowering",
@@ -216,7 +228,7 @@ CASES = {
         ),
         "run_decompositions failed at aten::sin: ValueError: not today",
         (
-            edit("other operations", "x.sin()", "(x - 1.57).cos()"),
+            edit("other operations", "x.sin()", "(x - torch.pi / 2).cos()"),
             edit("out of the", "torch.ops.aten.sin.default: broken", ""),
         ),
     ),

@@ -322,7 +322,7 @@ private:
             parents_[index] = parent->finding;
         noteWhole(index, row);
         all_[index].cause = Cause::guard_failed;
-        series_[index].add(row, change);
+        series_[index].add(row, change, compileOf(recording_, row.compile).function);
         return index;
     }
 

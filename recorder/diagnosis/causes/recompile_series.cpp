@@ -38,10 +38,10 @@ std::optional<Provenance> fixingOf(const Recording& recording, CompileId compile
     return std::nullopt;
 }
 
-void RecompileSeries::add(const ProblemRow& problem, const Change& change) {
+void RecompileSeries::add(const ProblemRow& problem, const Change& change, const std::string& wrapped) {
     ++by_function_[problem.code];
     const auto subject = change.source.empty() ? change.check : change.source;
-    repeats_ |= !changed_.emplace(problem.code, subject, change.dimension).second;
+    repeats_ |= !changed_.emplace(problem.code, wrapped, subject, change.dimension).second;
     if (problem.kind != ProblemKind::recompile) return;
     last_ = problem.compile;
     last_change_ = change;

@@ -12,13 +12,14 @@ namespace unspool {
 
 class RecompileSeries {
 public:
-    void add(const ProblemRow& problem, const Change& change);
+    /// `wrapped` is the function that the frame stands for, if the frame is a decorator's.
+    void add(const ProblemRow& problem, const Change& change, const std::string& wrapped);
     /// Sets the finding's topic, and whether it is expected.
     void judge(const Recording& recording, Finding& finding) const;
 
 private:
     std::map<CodeId, int> by_function_;
-    std::set<std::tuple<CodeId, std::string, int>> changed_;
+    std::set<std::tuple<CodeId, std::string, std::string, int>> changed_;
     bool repeats_ = false;  // one value changed twice in one function
     CompileId last_{};
     Change last_change_;

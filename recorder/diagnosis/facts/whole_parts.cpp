@@ -4,6 +4,7 @@
 #include <set>
 
 #include "recorder/diagnosis/call_path.h"
+#include "recorder/diagnosis/facts/code.h"
 #include "recorder/diagnosis/facts/settings.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
@@ -18,6 +19,18 @@ bool isIndex(std::string_view name) {
 
 std::string holderOf(const std::string& path) {
     return contains(path, ".") ? path.substr(0, path.rfind('.')) : "";
+}
+
+/// A module that waited on the stack during a break has lost its name. The function's call of it still spells that out.
+std::string spelledAtCall(const Recording& recording, const RunRow& run) {
+    const auto path = tracedPath(recording, run.first_step);
+    const auto is_forward = [](const Site& each) { return each.function.ends_with(".forward"); };
+    if (path.size() < 2 || std::ranges::count_if(path, is_forward) != 1) return {};
+    const auto call = codeAt(recording, path.back());
+    const bool is_direct = path[path.size() - 2].owner == Owner::torch || path.size() == 2;
+    return is_direct && call->is(Syntax::call) && isStored(*call->part(0)) && call->lastName() != "forward"
+               ? call.part(0).text()
+               : "";
 }
 
 struct TracedModules {
@@ -49,7 +62,9 @@ struct TracedModules {
                                 (in_module || recording.original(compileOf(recording, compile).code).id == function);
             if (!known->second) continue;
             const auto [whole_path, type] = moduleOfRun(recording, run);
-            const auto path = pathWithin(recording, entry, whole_path);
+            const auto path = whole_path.empty() && !type.empty() && !in_module
+                                  ? spelledAtCall(recording, run)
+                                  : pathWithin(recording, entry, whole_path);
             if (path.empty()) continue;
             auto& module = all[path];
             module.type = type;

@@ -32,9 +32,10 @@ std::string readNumberChange(FindingTeller& teller, const Recompile& recompile) 
         if (change.type == "int")
             teller.suggest(
                 bySetting(teller, "allow_unspec_int_on_nn_module", true, "which makes it an input of the graph"));
-        teller.suggest(unsafe(SuggestionKind::rewrite, "buffer",
-                              "Keep it in a buffer and change that in place, with index_copy_ where it is an index.",
-                              "Whatever reads it gets a tensor, and the state_dict gains an entry."));
+        teller.suggest(unsafe(
+            SuggestionKind::rewrite, "buffer",
+            "Keep it in a buffer and change that in place, with index_copy_ where it is an index.",
+            std::string("Whatever reads it gets a tensor, and the state_dict gains an entry. ") + loses_earlier_value));
         return "A number that is a module's attribute is a constant in the graph, so each value gets a graph.";
     }
     if (change.type == "int" && change.holder == Holder::argument && teller.settings.areSizesFixed()) {
@@ -44,8 +45,8 @@ std::string readNumberChange(FindingTeller& teller, const Recompile& recompile) 
     const auto* as_tensor = "It then has a tensor's precision, and Python can no longer branch on it.";
     if (change.holder == Holder::global && !given(fixed)) {
         teller.suggest(manual(formatted("Pass {} as an argument.", name)));
-        teller.suggest(
-            unsafe(SuggestionKind::rewrite, "tensor", "Keep it in a tensor that you change in place.", as_tensor));
+        teller.suggest(unsafe(SuggestionKind::rewrite, "tensor", "Keep it in a tensor that you change in place.",
+                              formatted("{} {}", as_tensor, loses_earlier_value)));
     } else {
         teller.suggest(unsafe(SuggestionKind::rewrite, "tensor",
                               formatted("Pass {} as a tensor, and compute with it as one.", name), as_tensor));

@@ -34,7 +34,7 @@ void tellMutation(FindingTeller& teller) {
     teller.suggestEdit(
         unsafe(SuggestionKind::rewrite, "buffer",
                "If a later call needs it, make it a tensor under register_buffer, and change it in place.",
-               "The state_dict gains an entry."));
+               std::string("The state_dict gains an entry. ") + loses_earlier_value));
     teller.suggestEdit(
         skippedWhenCompiling(teller.code.statement(), "An exported or compiled model then leaves it as it is."));
 }

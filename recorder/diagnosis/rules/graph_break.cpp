@@ -163,6 +163,14 @@ void passOnSettings(FindingTeller& teller) {
     }
 }
 
+/// Whether a library branches on data under the same call too. No setting mends that, so the graph will not be whole.
+bool libraryBranchesToo(const FindingTeller& teller) {
+    return std::ranges::any_of(findingsOf(teller.recording), [&](const Finding& each) {
+        return each.entry == teller.finding.entry && (each.topic == Topic::branch || each.topic == Topic::while_loop) &&
+               ownerOf(teller.recording, each.at) == Owner::library;
+    });
+}
+
 /// Where the line cannot be changed, or the breaks are many, what is compiled can be.
 void suggestBoundaries(FindingTeller& teller) {
     const auto& side_call = teller.finding.side_call;
@@ -178,7 +186,13 @@ void suggestBoundaries(FindingTeller& teller) {
     const bool has_setting =
         std::ranges::count(teller.told.suggestions, SuggestionKind::setting, &Suggestion::kind) > 0;
     auto parts = compilingWholeParts(teller, teller.path, *teller.origin);
-    if (!has_setting || !parts.stopgap) teller.suggest(has_setting ? asStopgap(std::move(parts)) : std::move(parts));
+    if (has_setting && !parts.stopgap && !parts.title.empty() && libraryBranchesToo(teller)) {
+        teller.suggest(std::move(parts));
+        auto& all = teller.told.suggestions;
+        std::rotate(all.begin(), all.end() - 1, all.end());
+    } else if (!has_setting || !parts.stopgap) {
+        teller.suggest(has_setting ? asStopgap(std::move(parts)) : std::move(parts));
+    }
     if (!has_setting && teller.finding.topic != Topic::disabled)
         teller.suggest(disablingModuleOf(teller, teller.path, *teller.origin));
     if (teller.finding.topic != Topic::logging) suggestOtherChoices(teller);

@@ -5,6 +5,10 @@
 
 namespace unspool {
 
+/// What a write in place can change.
+inline constexpr const char* loses_earlier_value =
+    "A backward that needs its earlier value fails, unless that was read through clone().";
+
 /// `suggestion`, carried out by putting `text` in place of `code`. It imports torch if the text needs that.
 Suggestion replacing(Suggestion suggestion, const Code& code, const std::string& text);
 /// `suggestion`, carried out by running a statement before the call of torch.compile. `module` is imported for it.
