@@ -6,7 +6,7 @@ folder_library(unspool_capture capture PUBLIC unspool_python unspool_privacy)
 folder_library(unspool_backend backend PUBLIC unspool_capture)
 folder_library(unspool_dynamo dynamo PUBLIC unspool_backend)
 folder_library(unspool_shapes shapes PUBLIC unspool_capture)
-folder_library(unspool_export_engine export PUBLIC unspool_shapes)
+folder_library(unspool_export_engine export PUBLIC unspool_shapes unspool_backend)
 folder_library(unspool_isolation verify PRIVATE)
 # The native engine interprets the bytecode of these versions, on frames whose layout it knows.
 if(Python_VERSION VERSION_GREATER_EQUAL 3.11 AND Python_VERSION VERSION_LESS 3.15 AND NOT Python_SOABI MATCHES "[0-9]t-")

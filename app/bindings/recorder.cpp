@@ -113,6 +113,7 @@ void Recorder::attachExport() {
     watchSizes();
     const bool forecast = std::ranges::count(facts_, "forecast", &MetaRow::key) > 0;
     export_ = std::make_unique<exporting::Engine>([this](const std::string& engine) { return tablesFor(engine); },
+                                                  [this] { return engine_ ? engine_->backendWatcher() : nullptr; },
                                                   *sizes_, forecast);
 }
 

@@ -7,6 +7,8 @@
 #include "engine/capture/tables.h"
 #include "engine/python/hook.h"
 #include "engine/verify/isolation.h"
+#include "recorder/format/checked_exports.h"
+#include "recorder/format/log.h"
 #include "recorder/format/text.h"
 #include "recorder/format/wire.h"
 #include "recorder/replay/comparisons.h"
@@ -84,7 +86,8 @@ Comparison comparisonFrom(py::handle object) {
 
 template <class Entry>
 void storePart(Recorder& recorder, CompileId compile, BundleKind kind, int part, const Entry& entry) {
-    BundleRow row{compile, kind, part, {}};
+    // Every bundle has a compile. What belongs to none is kept under the first id, whether or not that is in use.
+    BundleRow row{given(compile) ? compile : CompileId{1}, kind, part, {}};
     appendEntry(row.entries.text, entry);
     recorder.tablesFor("dynamo")->writer.append(row);
 }
@@ -121,10 +124,59 @@ void storeData(Recorder& recorder, const Comparison& comparison, const py::bytes
     }
 }
 
+void storeExportTrial(Recorder& recorder, int part, py::handle subject, py::handle trial, const std::string& sizes,
+                      std::int64_t caller, int comparison) {
+    ExportTrial made{.caller = CallerId{caller}, .sizes = sizes, .comparison = comparison};
+    Attributes(subject).read("number", made.model);
+    Attributes(subject).read("function", made.function);
+    Attributes(subject).read("kind", made.form);
+    Attributes(trial).read("variation", made.variation);
+    Attributes(trial).read("outcome", made.outcome);
+    storePart(recorder, {}, BundleKind::exports, part, made);
+}
+
+void storeExportComparison(Recorder& recorder, int comparison, py::handle subject, py::handle fault) {
+    ExportComparison made{comparison};
+    Attributes(subject).read("kind", made.form);
+    Attributes(subject).read("made", made.made);
+    if (!fault.is_none()) {
+        Attributes(fault).read("symptom", made.symptom);
+        Attributes(fault).read("cause", made.cause);
+        Attributes(fault).read("detail", made.detail);
+        Attributes(fault).read("message", made.message);
+        const auto tables = recorder.tablesFor("dynamo");
+        auto& files = tables->codes.files();
+        for (const py::handle frame : fault.attr("frames")) {
+            auto& file = files.at(py::object(frame.attr("path")));
+            if (files.isInTorch(file.row.path)) continue;
+            files.keepText(file);
+            const auto function = python::text(py::object(frame.attr("function")));
+            made.place =
+                tables->callers.add({{}, made.place, function, file.row.id, frame.attr("line").cast<int>(), {}});
+        }
+    }
+    storePart(recorder, {}, BundleKind::export_comparisons, comparison, made);
+}
+
+std::unique_ptr<python::Hook> hookCalling(py::handle owner, const py::str& name, const py::object& begin) {
+    const auto watch = [begin](python::Call& call) {
+        const auto end = python::call(begin, call.positional(), call.named());
+        if (!python::present(end)) return;
+        call.proceed();
+        python::call(end, call.result() ? call.result() : py::handle(Py_None));
+    };
+    return std::make_unique<python::Hook>(owner, name, watch, [](const std::string& fault) { logDebug(fault); });
+}
+
 }  // namespace
 
 void bindVerify(py::module_& module) {
     auto verify = module.def_submodule("verify");
+    py::class_<python::Hook>(verify, "Hook").def(py::init(&hookCalling));
+    verify.def("next_compile",
+               [](Recorder& recorder) { return raw(recorder.tablesFor("dynamo")->writer.lastCompile()) + 1; });
+    verify.def("store_export_trial", storeExportTrial);
+    verify.def("store_export_comparison", storeExportComparison);
     verify.def("position", [](Recorder& recorder) {
         const auto at = recorder.tablesFor("dynamo")->position();
         return py::make_tuple(raw(at.compile), raw(at.graph));

@@ -7,21 +7,24 @@
 #include "recorder/format/log.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/problems.h"
+#include "recorder/replay/stages.h"
 #include "recorder/report/cost.h"
 
 namespace unspool::cli {
 namespace {
 
 /// A torch.cond inside an export has Dynamo trace its branches first, and those graphs are not the export's.
-int firstGraph(const Recording& recording) {
+/// Of an export's graphs, only the one that AOTInductor was given has later stages.
+int firstGraph(const Recording& recording, bool has_stages) {
     for (const auto& each : numberedGraphs(recording)) {
-        if (recording.get<CompileRow>(each.compile).engine == EngineKind::export_) return each.number;
+        const bool is_exported = recording.get<CompileRow>(each.compile).engine == EngineKind::export_;
+        if (is_exported && (!has_stages || stagesOf(recording, each.id).size() > 1)) return each.number;
     }
     return 1;
 }
 
-int graphNumbered(const Recording& recording, const std::string& name) {
-    if (name.empty()) return firstGraph(recording);
+int graphNumbered(const Recording& recording, const std::string& name, bool has_stages) {
+    if (name.empty()) return firstGraph(recording, has_stages);
     int number = 0;
     const char* end = name.data() + name.size();
     if (const auto read = std::from_chars(name.data(), end, number); read.ptr != end || read.ec != std::errc()) {
@@ -46,8 +49,9 @@ int exportGraph(const ReadOptions& options) {
         exported.throwIfAnyRefused();
         return 0;
     }
-    const auto graph = options.subject.empty() ? numberedGraph(recording, graphNumbered(recording, options.graph))
-                                               : partialGraph(recording, stepNamed(recording, options.subject));
+    const auto graph = options.subject.empty()
+                           ? numberedGraph(recording, graphNumbered(recording, options.graph, stage != "dynamo"))
+                           : partialGraph(recording, stepNamed(recording, options.subject));
     const auto text = stage == "dynamo" ? exportText(recording, graph, format)
                                         : exportText(recording, stageNamed(recording, graph.row.id, stage), format);
     if (options.output.empty() || options.output == "-") {

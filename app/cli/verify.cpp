@@ -37,6 +37,7 @@ Verified gather(const std::vector<std::filesystem::path>& files, std::vector<Com
         total.wrong += counts.wrong;
         total.not_compared += counts.not_compared;
         total.unchecked_graphs += counts.unchecked_graphs;
+        total.exports += counts.exports;
         for (const auto& stored : comparisonsOf(recording))
             std::erase_if(heard, [&](const Comparison& each) { return isSameFault(each, stored); });
     }
@@ -86,7 +87,8 @@ void printVerifiedJson(const std::vector<std::filesystem::path>& files, const Ve
                         {"partly_compared", total.partly_compared},
                         {"wrong", total.wrong},
                         {"not_compared", total.not_compared},
-                        {"unchecked_graphs", total.unchecked_graphs}};
+                        {"unchecked_graphs", total.unchecked_graphs},
+                        {"exports", total.exports}};
     auto& findings = json["findings"];
     std::ptrdiff_t place = 0;
     for (const auto& each : verified.unrecorded) findings.insert(findings.begin() + place++, unrecordedFinding(each));
@@ -131,7 +133,7 @@ int verify(const VerifyOptions& options, const Installation& installation) {
     Verified verified;
     try {
         if (!ended.failure.empty()) throw Error(ended.failure);
-        if (ended.files.empty()) throw Error("nothing was compiled, so nothing was compared");
+        if (ended.files.empty()) throw Error("nothing was compiled or exported, so nothing was compared");
         verified = gather(ended.files, heard);
     } catch (const Error& error) {
         if (heard.empty()) throw;

@@ -6,6 +6,7 @@
 #include "recorder/format/formatted.h"
 #include "recorder/format/log.h"
 #include "recorder/format/text.h"
+#include "recorder/replay/checked_exports.h"
 #include "recorder/replay/comparisons.h"
 
 namespace unspool::cli {
@@ -33,6 +34,9 @@ int reproOfWrongResult(const Recording& recording, const Finding& finding, const
                        const Installation& installation) {
     const auto* comparison = comparisonOf(recording, finding.lead());
     if (comparison == nullptr) throw Damaged("a wrong result has no comparison");
+    if (exportComparisonOf(recording, *comparison) != nullptr)
+        throw Error(
+            "this wrong result is an export's, which your own program shows: `unspool export` writes its graph");
     if (comparison->script.empty()) throw Error(whyNoScript(*comparison));
     const auto data = keptDataOf(recording, *comparison);
     auto data_path =

@@ -55,6 +55,7 @@ public:
                std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began_).count();
     }
 
+    CompileId lastCompile() const { return std::get<CompileId>(counters_); }
     /// The last step begun.
     StepId lastStep() const { return std::get<StepId>(counters_); }
 

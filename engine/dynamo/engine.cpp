@@ -158,6 +158,11 @@ void Engine::profile() {
     if (state_->watcher) state_->watcher->context().backend.profile();
 }
 
+backend::Watcher* Engine::backendWatcher() {
+    if (!state_->watcher && !state_->gave_up) state_->start();
+    return state_->watcher ? &state_->watcher->context().backend : nullptr;
+}
+
 // The parent's watcher is leaked: it may be in the middle of a trace, on a thread that the child does not have.
 void Engine::forgetRecording() {
     static auto& inherited = *new std::vector<std::shared_ptr<Watcher>>;

@@ -6,6 +6,10 @@
 
 #include "engine/capture/tables.h"
 
+namespace unspool::backend {
+class Watcher;
+}
+
 namespace unspool::dynamo {
 
 /// All methods need the GIL.
@@ -22,6 +26,8 @@ public:
     void attach();
     /// From now on each compiled call is timed.
     void profile();
+    /// For a compile that Dynamo has no part in. It opens the recording, and is null if that has been given up.
+    backend::Watcher* backendWatcher();
     /// Stores what is known only at the end. If nothing has been traced, `may_open` says whether that is worth a file.
     void finish(bool program_ends, const std::function<bool()>& may_open);
     /// In a forked child: the next trace calls `open` again.

@@ -8,6 +8,7 @@
 #include "engine/capture/node_stack.h"
 #include "engine/export/export_trace.h"
 #include "engine/export/inputs.h"
+#include "engine/export/packaging.h"
 #include "recorder/format/log.h"
 #include "recorder/format/text.h"
 
@@ -39,8 +40,8 @@ public:
 
 class Engine::State {
 public:
-    State(Open open, shapes::SizeWatcher& sizes, bool forecast)
-        : open_(std::move(open)), sizes_(sizes), forecast_(forecast) {
+    State(Open open, Backend backend, shapes::SizeWatcher& sizes, bool forecast)
+        : open_(std::move(open)), backend_(std::move(backend)), sizes_(sizes), forecast_(forecast) {
         struct Point {
             std::string_view places;
             void (State::*watch)(Call&);
@@ -57,6 +58,7 @@ public:
             Point{"_subclasses.fake_tensor:dtrace_structured", &State::kernelMadeUp},
             Point{"export.exported_program:ExportedProgram.run_decompositions", &State::decomposing},
             Point{"onnx._internal.exporter._core:_exported_program_to_onnx_program", &State::translating},
+            Point{"_inductor:aot_compile", &State::packaging},
         };
         for (const auto& point : points)
             hooks_.add(point.places, point.gives, [this, watch = point.watch](Call& call) { (this->*watch)(call); });
@@ -192,6 +194,12 @@ private:
 
     void translating(Call& call) { lowering(call, "onnx"); }
 
+    void packaging(Call& call) {
+        open(false);
+        auto* backend = backend_();
+        if (backend != nullptr && !context_->tables->writer.sink().failed()) watchPackaging(*context_, *backend, call);
+    }
+
     void lowering(Call& call, const char* stage) {
         call.proceed();
         if (!call.exception() || current != nullptr) return;
@@ -240,14 +248,15 @@ private:
     }
 
     Open open_;
+    Backend backend_;
     shapes::SizeWatcher& sizes_;
     bool forecast_;
     std::shared_ptr<Context> context_;
     HookSet hooks_{[this](const std::string& fault) { report(fault); }};
 };
 
-Engine::Engine(Open open, shapes::SizeWatcher& sizes, bool forecast)
-    : state_(std::make_unique<State>(std::move(open), sizes, forecast)) {}
+Engine::Engine(Open open, Backend backend, shapes::SizeWatcher& sizes, bool forecast)
+    : state_(std::make_unique<State>(std::move(open), std::move(backend), sizes, forecast)) {}
 
 Engine::~Engine() = default;
 

@@ -18,7 +18,7 @@ struct Context {
     bool forecast = false;  // for `check`: what the example's data gets an export past is an error all the same
     Listings listings = {};
     NodeOrigins origins = {};
-    int exports = 0;
+    int exports = 0, packages = 0;
 };
 
 class ExportTrace : public Stepper::Listener {

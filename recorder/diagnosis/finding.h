@@ -21,7 +21,7 @@ UNSPOOL_WORDS(Topic,
     exception, operands, numpy_operand, double_backward, donated_buffer, wrapper_prefix, tracer_fault,
     // Errors and hazards of an export, and sizes that were declared dynamic.
     constraint, narrowed_size, size_relation, data_guard, fake_data, unknown_input, unknown_output, mutation, lowering,
-    export_failed, leaked_fake, automatic_size, refused_input,
+    export_failed, leaked_fake, automatic_size, refused_input, lost_range, export_raised,
     // Failures of the backend.
     backend, backend_limit, compiler, saved_inplace, wrong_fake, kernel_error, autograd_rule, no_derivative,
     own_backend,

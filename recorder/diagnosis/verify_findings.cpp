@@ -1,6 +1,7 @@
 #include "recorder/diagnosis/verify_findings.h"
 
 #include "recorder/diagnosis/call_path.h"
+#include "recorder/replay/checked_exports.h"
 #include "recorder/replay/comparisons.h"
 
 namespace unspool {
@@ -24,6 +25,8 @@ Finding wrongResult(const Recording& recording, const Comparison& comparison, Pr
     finding.function = comparison.function;
     const auto path = wholePath(recording, row.step);
     placeAt(finding, originIn(path));
+    if (exportComparisonOf(recording, comparison) != nullptr && !given(row.step))
+        finding.step = compileOf(recording, row.compile).first_step;
     if (comparison.stage != "program") finding.stage = comparison.stage;
     if (stored) finding.problems.push_back(row.id);
     finding.showing.push_back(std::move(row));

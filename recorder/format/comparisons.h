@@ -16,7 +16,7 @@ UNSPOOL_WORDS(Judgement, unknown, wrong, rounding, tie, second_compile, not_comp
 /// `lazy_module` and `earlier_graph`.
 UNSPOOL_WORDS(Hindrance, unknown, none, own_draws, cuda_graphs, other_draws, unrepeatable, eager_raised, no_gradients,
               iterator, distributed, tensor_kind, lazy_module, earlier_graph, transform, too_much_state, memory,
-              own_fault, not_isolated, outside_sample, opaque, unseen_value, unseen_backward, tie, time)
+              own_fault, not_isolated, outside_sample, opaque, unseen_value, unseen_backward, tie, time, no_runtime, model_changed)
 // clang-format on
 
 /// How the caller gets to see a value. `state` is what the call left in an attribute, a global or a container.
@@ -62,6 +62,7 @@ struct Comparison {
     std::string closer;           // to the float64 reference: "eager", "compiled", or empty if that is not known
 
     /// "dynamo", "aot", "inductor", "backend" for any other, or "program" for its own branch. Empty if not found.
+    /// For an export: "export", "decomposition", "onnx" or "inductor".
     std::string stage;
     std::string backend;  // its name
     Narrowing narrowing{};

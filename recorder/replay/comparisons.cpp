@@ -7,6 +7,7 @@
 
 #include "recorder/format/text.h"
 #include "recorder/replay/bundles.h"
+#include "recorder/replay/checked_exports.h"
 #include "recorder/replay/graphs.h"
 #include "recorder/replay/provenance.h"
 
@@ -126,8 +127,8 @@ std::optional<Fork> forkByTrace(const Recording& recording, const std::vector<Ra
 std::optional<ComparedCalls> comparedCalls(const Recording& recording) {
     if (recording.meta("verify").empty()) return std::nullopt;
     const auto count = [&](const std::string& name) { return numberIn(recording.meta("verify_" + name)); };
-    return ComparedCalls{count("calls"), count("agreed"),       count("explained"),       count("partly_compared"),
-                         count("wrong"), count("not_compared"), count("unchecked_graphs")};
+    return ComparedCalls{count("calls"), count("agreed"),       count("explained"),        count("partly_compared"),
+                         count("wrong"), count("not_compared"), count("unchecked_graphs"), count("exports")};
 }
 
 const std::vector<Comparison>& comparisonsOf(const Recording& recording) {
@@ -194,6 +195,7 @@ std::optional<SourceLine> lostLineOf(const Recording& recording, const Compariso
 void placeWrongResult(const Recording& recording, ProblemRow& problem) {
     const auto* comparison = comparisonOf(recording, problem);
     if (comparison == nullptr) return;
+    if (exportComparisonOf(recording, *comparison) != nullptr) return placeWrongExport(recording, *comparison, problem);
     const auto compile = recording.find<CompileRow>(comparison->compile);
     if (!compile) return;
     const auto operations = operationsOf(recording, *comparison);

@@ -15,6 +15,7 @@ struct ComparedCalls {
     std::int64_t wrong = 0;
     std::int64_t not_compared = 0;
     std::int64_t unchecked_graphs = 0;  // that ran only in calls outside the sample
+    std::int64_t exports = 0;           // the exported models, each of which is also counted as a call
 
     std::int64_t compared() const { return agreed + explained + partly_compared + wrong; }
 };

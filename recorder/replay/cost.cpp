@@ -141,7 +141,7 @@ const CompileCost* costOf(const Recording& recording, CompileId compile) {
 
 std::vector<Kernel> kernelsOf(const Recording& recording, const CompileCost& compile) {
     std::vector<Kernel> all;
-    if (compile.row.engine != EngineKind::dynamo) return all;
+    if (compile.row.engine == EngineKind::native) return all;
     for (const auto graph : compile.graphs) {
         for (const auto& stage : stagesOf(recording, graph)) {
             if (stage.stage == Stage::code) std::ranges::move(listingOf(recording, stage).kernels, back_inserter(all));

@@ -40,6 +40,11 @@ Recording::Recording(const std::filesystem::path& path, OpenedFile opened, Audie
         meta[row.key] = cut(row.value, limits::message, limits::cut_mark);
     }
     facts_.engine = meta["engine"];
+    for (const auto each : database_.all<EngineKind>("SELECT DISTINCT engine FROM compile ORDER BY engine LIMIT 8")) {
+        if (each != EngineKind::unknown) facts_.engines.emplace_back(word(each));
+    }
+    if (facts_.engines.size() > 1) facts_.engine = "mixed";
+    if (facts_.engines.size() == 1 && facts_.engine == "dynamo") facts_.engine = facts_.engines.front();
     facts_.torch = meta["torch"];
     facts_.python = meta["python"];
     facts_.token = meta["token"];

@@ -15,6 +15,7 @@ struct OpenedFile;
 
 struct Facts {
     std::string engine, torch, python, host, rank;
+    std::vector<std::string> engines;        // that made its compiles. With several, `engine` is "mixed"
     std::string token;                       // tells this recording from a later one at the same path
     std::string ending;                      // how the program ended, if `unspool record` saw it
     std::string fault;                       // why the recorder stopped early, if it did

@@ -24,7 +24,8 @@ std::string plainName(const StageView& view) {
 std::string whyMissing(const Recording& recording, const std::vector<StageView>& stages, std::string_view name) {
     const auto has = [&](std::string_view each) { return std::ranges::count(stages, each, &StageView::name) > 0; };
     const auto compile = recording.get<CompileRow>(stages.front().compile);
-    if (compile.engine != EngineKind::dynamo) return "later stages are recorded only for torch.compile";
+    if (compile.engine != EngineKind::dynamo && stages.size() == 1 && compile.state != CompileState::failed)
+        return "later stages are recorded only for torch.compile, and under the graph that AOTInductor was given";
     if (compile.state == CompileState::failed) return "its compile failed before that";
     if (stages.size() == 1) return "its backend did not use AOTAutograd or Inductor";
     if (name.starts_with("backward") && !has("backward")) return "it was compiled without gradients";

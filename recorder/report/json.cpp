@@ -4,6 +4,7 @@
 
 #include "recorder/diagnosis/names.h"
 #include "recorder/format/text.h"
+#include "recorder/replay/checked_exports.h"
 #include "recorder/replay/comparisons.h"
 #include "recorder/replay/cost_keys.h"
 #include "recorder/report/phrases.h"
@@ -256,7 +257,18 @@ std::string summaryJson(const Recording& recording) {
                             {"partly_compared", counts->partly_compared},
                             {"wrong", counts->wrong},
                             {"not_compared", counts->not_compared},
-                            {"unchecked_graphs", counts->unchecked_graphs}};
+                            {"unchecked_graphs", counts->unchecked_graphs},
+                            {"exports", counts->exports}};
+        json["exports"] = Json::array();
+        for (const auto& model : checkedExportsOf(recording)) {
+            Json trials = Json::array();
+            for (const auto& each : model.trials) {
+                Json sizes = Json::object();
+                for (const auto& [name, value] : sizesIn(each)) sizes[name] = value;
+                trials.push_back({{"inputs", word(each.variation)}, {"sizes", sizes}, {"outcome", word(each.outcome)}});
+            }
+            json["exports"].push_back({{"function", model.function}, {"form", word(model.form)}, {"trials", trials}});
+        }
     }
     for (const auto& each : findingsOf(recording)) json["findings"].push_back(toJson(each, explain(recording, each)));
     for (const auto& each : problemsOf(recording)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "recorder/diagnosis/call_path.h"
+#include "recorder/diagnosis/export_findings.h"
 #include "recorder/diagnosis/finding.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/limits.h"
@@ -59,7 +60,8 @@ std::string describeKind(const Value& value) {
 }
 
 std::string describeEngine(const Facts& facts) {
-    auto out = facts.engine == "mixed" ? "dynamo and native engines" : facts.engine + " engine";
+    auto out =
+        facts.engines.size() > 1 ? formatted("mixed: {} engines", listed(facts.engines)) : facts.engine + " engine";
     if (facts.forecast) {
         out += formatted(" (a forecast{}{}{})", facts.rules.empty() ? "" : ", with ", facts.rules,
                          facts.dry_run ? ", on fake tensors" : "");
@@ -108,7 +110,9 @@ std::vector<std::string> caveatsOf(const Recording& recording) {
         const auto path = callerPath(recording, facts.died_at);
         const auto* own = usersIn(path);
         caveats.push_back(formatted("The program died {}{}, of {}",
-                                    isInExport(path) ? "inside torch.export" : "outside compiled code",
+                                    !exportRunningOn(recording, path).empty() ? "in an exported model"
+                                    : isInExport(path)                        ? "inside torch.export"
+                                                                              : "outside compiled code",
                                     own == nullptr ? "" : ", at " + own->at.brief(),
                                     sentence(cut(firstLine(facts.died_of), limits::value_text, "…"))));
     }
@@ -116,6 +120,7 @@ std::vector<std::string> caveatsOf(const Recording& recording) {
         caveats.push_back(
             formatted("{} was changed after Python loaded it, so the text that ran cannot be shown.", path));
     if (const auto compared = comparedCalls(recording)) caveats.push_back(describeCompared(*compared));
+    std::ranges::move(describeCoverage(recording), back_inserter(caveats));
     if (!facts.calls.empty()) caveats.push_back("The program was ended early, by --calls " + facts.calls + ".");
     if (!facts.gaps.empty())
         caveats.push_back(

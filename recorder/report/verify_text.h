@@ -9,5 +9,7 @@ namespace unspool {
 
 /// "Compared 5 of 40 compiled calls with eager: 4 agree, 1 wrong."
 std::string describeCompared(const ComparedCalls& counts);
+/// The sizes at which the first few exported models were compared.
+std::vector<std::string> describeCoverage(const Recording& recording);
 
 }  // namespace unspool

@@ -208,3 +208,11 @@ add_torchvision(
 )
 add_torchvision("lraspp", "segmentation.lraspp_mobilenet_v3_large", weights_backbone=None)
 add_torchvision("r3d_18", "video.r3d_18", shape=(2, 16, 16))
+
+#: Those that are exported in the tests.
+EXPORTED = [
+    *(f"transformers/{name}" for name in "bert distilbert albert electra gpt2 llama opt bloom gpt_neox phi".split()),
+    *(f"transformers/{name}" for name in "qwen2 bart mixtral vit convnext resnet wav2vec2".split()),
+    *(f"timm/{name}" for name in "test_resnet vit_tiny_patch16_224".split()),
+    "torchvision/squeezenet1_1",
+]

@@ -7,6 +7,7 @@ import sys
 import pytest
 import torch
 import unspool
+from bench.architectures import ARCHITECTURES, EXPORTED
 from harness import Run, assert_refused, cli, needs_torch, run_program, texts, valid, write_program
 
 HEAD = """
@@ -232,14 +233,6 @@ def test_record_attaches_to_an_unchanged_program(tmp_path):
     assert unspool.diff(run, run).same
 
 
-ARCHITECTURES = [
-    *(f"transformers/{name}" for name in "bert distilbert albert electra gpt2 llama opt bloom gpt_neox phi".split()),
-    *(f"transformers/{name}" for name in "qwen2 bart mixtral vit convnext resnet wav2vec2".split()),
-    *(f"timm/{name}" for name in "test_resnet vit_tiny_patch16_224".split()),
-    "torchvision/squeezenet1_1",
-]
-
-
 def outcome(model, arguments, keywords, recording):
     """The batch is declared dynamic, which some of the models refuse."""
     batch = torch.export.Dim("batch", min=2, max=64)
@@ -253,12 +246,10 @@ def outcome(model, arguments, keywords, recording):
     return str(program.graph), str(program.range_constraints)
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize("name", EXPORTED)
 def test_recording_changes_neither_the_graph_nor_the_error(name, tmp_path):
     pytest.importorskip(name.split("/")[0])
-    from bench.architectures import ARCHITECTURES as ALL
-
-    model, (arguments, keywords) = ALL[name].build().eval(), ALL[name].inputs()
+    model, (arguments, keywords) = ARCHITECTURES[name].build().eval(), ARCHITECTURES[name].inputs()
     recorded = outcome(model, arguments, keywords, unspool.record(tmp_path / "run.unspool"))
     assert recorded == outcome(model, arguments, keywords, contextlib.nullcontext())
     summary = Run(tmp_path / "run.unspool").summary()

@@ -92,6 +92,7 @@ std::pair<Job, QString> homeOf(const Recording& recording, const Finding& findin
         case Topic::narrowed_size:
         case Topic::size_relation:
         case Topic::data_guard:
+        case Topic::lost_range:
         case Topic::automatic_size: return {Job::why, "Sizes"};
         default: return {Job::trace, finding.kind == ProblemKind::recompile ? "Guards" : "Why"};
     }

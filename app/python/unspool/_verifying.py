@@ -1,4 +1,4 @@
-"""Compares the compiled calls of this process with eager."""
+"""Compares the compiled calls and the exports of this process with eager."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ def verify(
 ) -> Iterator[None]:
     """Records the block, and compares with eager the calls of whatever is given to `torch.compile` inside it.
 
+    Each model that is exported inside it is compared with its module.
     What was traced before the block is not traced again: call `torch.compiler.reset()` first to have it compared.
     """
     from unspool._verify.recording import Recording

@@ -8,6 +8,7 @@
 #include "recorder/diagnosis/backend_findings.h"
 #include "recorder/diagnosis/causes/baseline_findings.h"
 #include "recorder/diagnosis/causes/grouping.h"
+#include "recorder/diagnosis/export_findings.h"
 #include "recorder/diagnosis/facts/exports.h"
 #include "recorder/diagnosis/facts/messages.h"
 #include "recorder/diagnosis/facts/obstacle.h"
@@ -66,6 +67,7 @@ std::optional<Finding> findingOfDeath(const Recording& recording, const std::vec
     const auto* origin = originIn(path);
     if (origin == nullptr || !recording.meta("died_in_compiled").empty()) return std::nullopt;
     const bool is_refused = path.front().owner == Owner::torch && says(facts.died_of, Sign::refused_input);
+    if (!is_refused && !exportRunningOn(recording, path).empty()) return std::nullopt;
     const bool is_export =
         is_refused || (isInExport(path) && std::ranges::count(others, ProblemKind::error, &Finding::kind) == 0);
     // A compiled module's weights are saved under `_orig_mod.`, and the plain module then refuses to load them.
@@ -109,6 +111,7 @@ struct RankedFindings {
         if (auto death = findingOfDeath(recording, all)) all.push_back(*std::move(death));
         for (auto& each : all) placeInBackend(recording, each);
         std::ranges::move(verifyFindings(recording), back_inserter(all));
+        std::ranges::move(exportFindings(recording, all), back_inserter(all));
         std::ranges::move(costFindings(recording), back_inserter(all));
         std::unordered_map<std::string, int> seen;
         int order = 0;

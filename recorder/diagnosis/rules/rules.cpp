@@ -50,6 +50,8 @@ AnyRule ruleFor(Topic topic) {
         {tellTracerFault, {tracer_fault}},
         {tellDeclaredSize, {constraint, narrowed_size, size_relation}},
         {tellAutomaticSize, {automatic_size}},
+        {tellLostRange, {lost_range}},
+        {tellExportRaised, {export_raised}},
         {tellDataGuard, {data_guard}},
         {tellExportData, {fake_data}},
         {tellExportClass, {unknown_input, unknown_output}},

@@ -46,7 +46,9 @@ RecompileRule readSizeChange, readTensorChange, readValueChange, readObjectChang
 Rule tellException, tellMisuse, tellTracerFault, tellBackend, tellSlowCompile, tellNotCompiled, tellHazard,
     tellWrongResult;
 Rule tellExportFailure, tellDeclaredSize, tellAutomaticSize, tellDataGuard, tellExportData, tellExportClass,
-    tellExportState, tellLowering, tellRefusedInput;
+    tellExportState, tellLowering, tellRefusedInput, tellLostRange, tellExportRaised;
+/// For an exported program whose own guards raise a NameError. False if no input comes through `**keywords`.
+bool tellKeywordGuards(FindingTeller& teller);
 
 /// The headline and evidence of a failure that only its cause can describe.
 void describeFailure(FindingTeller& teller);

@@ -1,6 +1,7 @@
 // The explanations of what `verify` found: a wrong result, a difference that is no fault, and what it left out.
 #include <algorithm>
 
+#include "recorder/diagnosis/export_words.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/diagnosis/verify_findings.h"
@@ -51,6 +52,7 @@ std::string headlineOf(const Comparison& found, const std::string& function) {
 }
 
 std::string stageSentence(const Comparison& found) {
+    if (isOneOf(found.stage, {"export", "decomposition", "onnx"})) return formatted("The stage is {}.", found.stage);
     if (found.stage == "program")
         return "That is the program's own branch: it asks whether it is being compiled, and the two ways differ.";
     if (found.stage == "dynamo") return "The fault begins in Dynamo: its graph is wrong before any backend has it.";
@@ -61,29 +63,6 @@ std::string stageSentence(const Comparison& found) {
     if (found.stage == "backend")
         return formatted("The fault begins in the backend {}: Dynamo's graph is right.", found.backend);
     return "The stage where it begins was not found.";
-}
-
-std::string elementsSentence(const Comparison& found) {
-    std::vector<std::string> sentences;
-    if (found.mismatch == Mismatch::elements && found.elements == 1) {
-        sentences.push_back(formatted("It is {}, where eager has {}.", found.compiled, found.eager));
-    } else if (found.mismatch == Mismatch::elements) {
-        sentences.push_back(formatted("{} of its {} {} wrong. The worst, at {}, is {}, where eager has {}.",
-                                      found.wrong, counted(found.elements, found.dtype + " element"),
-                                      found.wrong == 1 ? "is" : "are", found.index, found.compiled, found.eager));
-        if (!found.first_nan.empty()) sentences.push_back(formatted("The first NaN is at {}.", found.first_nan));
-    } else if (found.mismatch == Mismatch::retained) {
-        sentences.emplace_back(
-            "The program asks for that gradient, with retain_grad or a hook. Other results are computed from this one "
-            "inside the graph, and what flows back from them never reaches it.");
-    } else if (found.mismatch == Mismatch::aliasing) {
-        sentences.emplace_back(found.compiled.empty() ? "So a later write to one no longer reaches the other."
-                                                      : "So a later write to one changes the other.");
-    }
-    if (found.others > 0)
-        sentences.push_back(
-            formatted("{} {} too.", counted(found.others, "other value"), found.others == 1 ? "differs" : "differ"));
-    return joinedSentences(sentences);
 }
 
 std::string narrowingSentence(const Comparison& found) {
@@ -298,7 +277,7 @@ void tellFault(FindingTeller& teller, const Comparison& found, const std::string
 std::string reasonOf(const Comparison& found) {
     const auto& detail = found.detail;
     switch (found.hindrance) {
-        case Hindrance::own_draws: return "Inductor draws its own random numbers";
+        case Hindrance::own_draws: return (detail.empty() ? "Inductor" : detail) + " draws its own random numbers";
         case Hindrance::cuda_graphs: return "a trial of its backward would disturb its CUDA graphs";
         case Hindrance::other_draws:
             return "it draws other random numbers than eager. No fault was found in the operations between the draws";
@@ -324,6 +303,9 @@ std::string reasonOf(const Comparison& found) {
         case Hindrance::tie:
             return formatted("a tie in {} may go either way, which hides a fault of that size in what follows", detail);
         case Hindrance::time: return "time ran out";
+        case Hindrance::no_runtime: return formatted("{0} is not installed. Install it with `pip install {0}`", detail);
+        case Hindrance::model_changed:
+            return "its weights or its graph, or the original's, have changed since the export";
         default: return "of something that is unknown to this version of unspool";
     }
 }
@@ -344,8 +326,8 @@ std::string noteOn(const Comparison& found, const std::string& function) {
                 "program's own branch. Its results agree",
                 function, found.subject);
         case Judgement::partly_compared:
-            return formatted("{} was partly compared with eager. Left out: {}, because {}", function, found.subject,
-                             reasonOf(found));
+            return formatted("{} was partly compared with eager. Left out: {}, because {}", function,
+                             found.subject.empty() ? "some inputs" : found.subject, reasonOf(found));
         case Judgement::second_compile:
             return formatted("The live code of {} was not checked, because {}. A second compile, {}, agrees with eager",
                              function, reasonOf(found),
@@ -359,6 +341,29 @@ std::string noteOn(const Comparison& found, const std::string& function) {
 
 }  // namespace
 
+std::string elementsSentence(const Comparison& found) {
+    std::vector<std::string> sentences;
+    if (found.mismatch == Mismatch::elements && found.elements == 1) {
+        sentences.push_back(formatted("It is {}, where eager has {}.", found.compiled, found.eager));
+    } else if (found.mismatch == Mismatch::elements) {
+        sentences.push_back(formatted("{} of its {} {} wrong. The worst, at {}, is {}, where eager has {}.",
+                                      found.wrong, counted(found.elements, found.dtype + " element"),
+                                      found.wrong == 1 ? "is" : "are", found.index, found.compiled, found.eager));
+        if (!found.first_nan.empty()) sentences.push_back(formatted("The first NaN is at {}.", found.first_nan));
+    } else if (found.mismatch == Mismatch::retained) {
+        sentences.emplace_back(
+            "The program asks for that gradient, with retain_grad or a hook. Other results are computed from this one "
+            "inside the graph, and what flows back from them never reaches it.");
+    } else if (found.mismatch == Mismatch::aliasing) {
+        sentences.emplace_back(found.compiled.empty() ? "So a later write to one no longer reaches the other."
+                                                      : "So a later write to one changes the other.");
+    }
+    if (found.others > 0)
+        sentences.push_back(
+            formatted("{} {} too.", counted(found.others, "other value"), found.others == 1 ? "differs" : "differ"));
+    return joinedSentences(sentences);
+}
+
 Explanation explainUnrecorded(const Comparison& comparison) {
     Explanation told;
     told.headline = joinedSentences({sentence(headlineOf(comparison, comparison.function)), stageSentence(comparison)});
@@ -371,7 +376,9 @@ Explanation explainUnrecorded(const Comparison& comparison) {
 void tellWrongResult(FindingTeller& teller) {
     const auto* found = comparisonOf(teller.recording, teller.lead);
     if (found == nullptr) return;
-    const auto& function = found->function;
+    const auto* exported = exportComparisonOf(teller.recording, *found);
+    if (exported != nullptr && found->judgement == Judgement::wrong) return tellWrongExport(teller, *found, *exported);
+    const auto function = exported == nullptr ? found->function : nameOfExport(exported->form, found->function);
     if (found->judgement == Judgement::wrong) {
         tellFault(teller, *found, function);
     } else {

@@ -76,6 +76,15 @@ def _watch_dynamo(output: str, run: str) -> None:
 def _watch_export(_output: str, _run: str) -> None:
     for recorder in _recorders:
         recorder.attach_export()
+    for verifier in _verifiers:
+        verifier.exports.add_missing()
+
+
+def _watch_onnx(_output: str, _run: str) -> None:
+    """The exporter would import Dynamo only once the call that is to be watched has begun."""
+    __import__("torch._dynamo")
+    for verifier in _verifiers:
+        verifier.exports.add_missing()
 
 
 def _take_over(output: str, run: str) -> None:
@@ -147,6 +156,8 @@ if "output" in _SETTINGS:
         _attach_after("torch._dynamo", _watch_dynamo)
     if _SETTINGS["engine"] != "native":
         _attach_after("torch.export._trace", _watch_export)
+    if _SETTINGS.get("verify"):
+        _attach_after("torch.onnx._internal.exporter._compat", _watch_onnx)
     atexit.register(_close)  # registered first, so it runs after the program's own
 _run_hidden_sitecustomize()
 if "trial" in _SETTINGS:

@@ -10,7 +10,7 @@ from unspool._verify.graphs.graph import Graph
 from unspool._verify.recording import Recording
 
 _MOST_NOTES = 1000
-_COUNTS = ("calls", "agreed", "explained", "partly_compared", "wrong", "not_compared")
+_COUNTS = ("calls", "agreed", "explained", "partly_compared", "wrong", "not_compared", "exports")
 
 
 @dataclass(eq=False)
@@ -74,6 +74,10 @@ class Ledger:
             )
 
     def add(self, entry: Entry, comparison: Comparison, key: object, graph: Graph) -> bool:
+        comparison.compile, comparison.backend = graph.compile_id, graph.backend.name
+        return self.store_once(entry, comparison, key)
+
+    def store_once(self, entry: Entry, comparison: Comparison, key: object) -> bool:
         """Says whether it is the first of its key."""
         if key in entry.said:
             return False
@@ -86,6 +90,6 @@ class Ledger:
             return False
         self._stored[key] = comparison
         comparison.number, comparison.function, comparison.call = len(self._stored), entry.function, entry.number
-        comparison.caller, comparison.compile, comparison.backend = entry.caller, graph.compile_id, graph.backend.name
+        comparison.caller = entry.caller
         self._recording.store(comparison)
         return True

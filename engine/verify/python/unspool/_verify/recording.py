@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import select
+from typing import TYPE_CHECKING
 
 from unspool._native import Recorder, verify
 from unspool._verify.comparison import Comparison
+
+if TYPE_CHECKING:
+    from unspool._verify.exports.report import Fault, Trial
+    from unspool._verify.exports.storing import Subject
 
 
 class Recording:
@@ -17,10 +23,17 @@ class Recording:
     def __init__(self, recorder: Recorder, witness_path: str = "", witness_inode: int = 0) -> None:
         self._recorder = recorder
         self._witness = witness_path, witness_inode
+        self._parts = itertools.count(1)
         recorder.note("verify", "1")
 
     def position(self) -> tuple[int, int]:
         return verify.position(self._recorder)
+
+    def attach_export(self) -> None:
+        self._recorder.attach_export()
+
+    def next_compile(self) -> int:
+        return verify.next_compile(self._recorder)
 
     def store_caller(self) -> int:
         with contextlib.suppress(Exception):
@@ -40,6 +53,15 @@ class Recording:
         with contextlib.suppress(Exception):
             verify.store_fault(self._recorder, comparison, comparison.location.data)
         comparison.location.data = b""
+
+    def store_export_trial(self, subject: Subject, trial: Trial, caller: int, comparison: int) -> None:
+        sizes = "\n".join(f"{size} {name}" for name, size in trial.sizes.items())
+        with contextlib.suppress(Exception):
+            verify.store_export_trial(self._recorder, next(self._parts), subject, trial, sizes, caller, comparison)
+
+    def store_export_comparison(self, comparison: Comparison, subject: Subject, fault: Fault | None) -> None:
+        with contextlib.suppress(Exception):
+            verify.store_export_comparison(self._recorder, comparison.number, subject, fault)
 
     def _tell_witness(self, comparison: Comparison) -> None:
         """In one write that is short enough not to mix with another process's."""

@@ -54,12 +54,15 @@ class Sampler:
         self._kinds: dict[int, int] = {}
         self._is_owed = False
 
-    def takes(self, module: torch.nn.Module | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    def takes(
+        self, module: torch.nn.Module | None, args: tuple[Any, ...], kwargs: dict[str, Any], more: object = None
+    ) -> bool:
+        """`more` is anything else that makes a call one of a new kind."""
         self.calls += 1
         tensors = None
         with torch._C.DisableTorchFunction(), contextlib.suppress(RuntimeError):  # another thread may change a dict
             tensors = _described((args, kwargs))
-        kind = hash((tensors, tuple(kwargs), torch.is_grad_enabled(), module is not None and module.training))
+        kind = hash((tensors, more, tuple(kwargs), torch.is_grad_enabled(), module is not None and module.training))
         is_new = kind not in self._kinds
         if is_new and len(self._kinds) >= _MOST_KINDS:
             self._kinds.clear()

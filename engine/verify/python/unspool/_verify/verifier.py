@@ -24,6 +24,7 @@ from unspool._verify.ambient import set_eval_frame, untraced
 from unspool._verify.calls.runs import Call, module_of
 from unspool._verify.checked_call import CheckedCall
 from unspool._verify.comparison import Hindered, hindrance_of
+from unspool._verify.exports.watcher import ExportWatcher
 from unspool._verify.faults import Faults
 from unspool._verify.graphs.backends import Backend
 from unspool._verify.graphs.check import GraphCheck
@@ -66,8 +67,16 @@ class Verifier:
         self._open = True
         self._graphs: weakref.WeakSet[Graph] = weakref.WeakSet()
         self._process = 0
+        self.exports = ExportWatcher(self._own_books, recording.attach_export, options.time_limit)
         self._begin_process()
         self._patch()
+
+    def _own_books(self) -> Verifier:
+        if os.getpid() != self._process:
+            self._begin_process()
+        if not self._is_finish_arranged:
+            self._arrange_finish()
+        return self
 
     def _begin_process(self) -> None:
         """A forked child has a recording of its own, without the graphs that it inherits."""
@@ -77,6 +86,7 @@ class Verifier:
         self.listening: dict[GraphCheck, None] = {}
         self._samplers: dict[object, Sampler] = {}
         self._is_finish_arranged = False
+        self.exports.forget_models()
         for each in self._graphs:
             each.compile_id = each.graph_id = each.checks = 0
 
@@ -101,6 +111,7 @@ class Verifier:
         if not self._open:
             return
         self._open = False
+        self.exports.close()
         for owner, name, ours, original in self._patches:
             if vars(owner).get(name) is not ours:
                 continue
@@ -192,10 +203,7 @@ class Verifier:
     def _call(self, call: Call, backend: object) -> Any:
         if torch._guards.TracingContext.try_get() is not None or torch.compiler.is_compiling():
             return call.compiled(*call.args, **call.kwargs)
-        if os.getpid() != self._process:
-            self._begin_process()
-        if not self._is_finish_arranged:
-            self._arrange_finish()
+        self._own_books()
         # In a backward, as when a checkpoint computes it again, a call is no new call of the program's.
         is_own = torch._C._current_graph_task_id() == -1
         for each in list(self.listening) if is_own else ():

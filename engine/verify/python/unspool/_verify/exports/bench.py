@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 from unspool._verify.comparison import Difference, Hindered, hindrance_of, is_out_of_memory, left_out
-from unspool._verify.exports.forms import Form
-from unspool._verify.exports.inputs import MANNERS, resized, with_other_values
+from unspool._verify.exports.forms import Form, ProgramForm
+from unspool._verify.exports.inputs import MANNERS, copies_of, resized, with_other_values
 from unspool._verify.exports.locate import Locator, blame
 from unspool._verify.exports.onnx_form import OnnxForm
 from unspool._verify.exports.report import Fault, Symptom, Trial
 from unspool._verify.exports.runs import Case, Ran
 from unspool._verify.isolation import Channel, Child
+from unspool._verify.judging.tensors import same_bits
 
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT, signal.SIGILL)
 _LONGEST_MESSAGE = 400
@@ -28,7 +29,8 @@ def _failure(form: Form, symptom: Symptom, name: str) -> Fault:
 class _Steps:
     """The sealed side. Each step takes the trial, and gives it back with what it has learned."""
 
-    def __init__(self, form: Form, own_inputs: Sequence[Any] | None) -> None:
+    def __init__(self, form: Form, own_inputs: Sequence[Any] | None, is_later_call: bool) -> None:
+        self._is_later_call = is_later_call
         self._form, self._original, self._own_inputs = form, form.original, own_inputs
         self._error: Exception | None = None
 
@@ -37,7 +39,7 @@ class _Steps:
         self._original.state.keep_contents(value for each in held for value in each.values())
         torch.backends.mha.set_fastpath_enabled(False)  # export never takes it, and it zeroes what is padding
         # An exported program runs under the caller's modes. The other forms have those of the export built in.
-        is_callers = self._own_inputs is not None and self._form.kind in ("program", "decomposed")
+        is_callers = self._own_inputs is not None and isinstance(self._form, ProgramForm)
         with contextlib.nullcontext() if is_callers else self._original.ambient.again():
             while True:
                 step, *arguments = channel.receive()
@@ -63,19 +65,29 @@ class _Steps:
         example = self._original.example
         if trial.variation not in ("sizes", "values"):
             self._case = Case(self._form, self._own_inputs or example, 2 if trial.variation == "second_call" else 1)
+            # Buffers that are its own have moved on with each call, and the original's have not.
+            if self._is_later_call and self._form.writes and not self._form.shares_weights and self._writes_buffers():
+                raise Hindered("model_changed")
             return trial
         axes = self._original.space.axes_at(trial.sizes)
         has_integers = any(isinstance(each, torch.Tensor) and not each.is_floating_point() for each in example)
         for manner in MANNERS if has_integers and trial.variation == "sizes" else MANNERS[:1]:
             leaves = resized(example, axes, manner) if trial.variation == "sizes" else with_other_values(example)
             try:
-                self._case = Case(self._form, leaves or example)
+                self._case, trial.manner = Case(self._form, leaves or example), MANNERS.index(manner)
                 return trial
             except Hindered as why:
                 if why.hindrance != "eager_raised":
                     raise
         trial.outcome = "original_refuses"
         return trial
+
+    def _writes_buffers(self) -> bool:
+        self._original.rewind()
+        before = [(each, each.clone()) for each in self._original.module.buffers()]
+        self._case.call_original(copies_of(self._case.leaves))
+        pairs = zip(before, self._original.module.buffers(), strict=False)
+        return any(now is not was or not same_bits(now, contents) for (was, contents), now in pairs)
 
     def run_export(self, trial: Trial, ran: Ran | None) -> Trial:
         """`ran` is given if the program has made the call itself."""
@@ -95,7 +107,7 @@ class _Steps:
         return trial
 
     def judge(self, trial: Trial) -> Trial:
-        ruling = self._case.rule(self._ran, draws_alike=self._form.kind == "program")
+        ruling = self._case.rule(self._ran, draws_alike=self._form.stage == "export")
         if not ruling.faults:
             trial.outcome, trial.notes = "agreed", ruling.notes()
         elif trial.variation in ("sizes", "values") and self._case.has_nan:
@@ -103,6 +115,8 @@ class _Steps:
         else:
             trial.outcome = "wrong"
             trial.fault = Fault("differs", ruling.faults[0], self._form.stage, len(ruling.faults) - 1)
+            names = self._case.names
+            trial.fault.result = names.index(ruling.faults[0].subject) if ruling.faults[0].subject in names else 0
         return trial
 
     def locate(self, trial: Trial) -> Trial:
@@ -114,9 +128,9 @@ class _Steps:
 class Bench:
     """The program's side. The copy is made now, so `own_inputs` are seen as they are before the program's call."""
 
-    def __init__(self, form: Form, own_inputs: Sequence[Any] | None = None) -> None:
+    def __init__(self, form: Form, own_inputs: Sequence[Any] | None = None, is_later_call: bool = False) -> None:
         self._form = form
-        self._child = Child(_Steps(form, own_inputs).serve)
+        self._child = Child(_Steps(form, own_inputs, is_later_call).serve)
         #: Nothing has run in it.
         self.is_fresh = True
 

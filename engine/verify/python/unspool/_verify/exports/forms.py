@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import Any
 
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 from unspool._verify.exports.original import Original
-from unspool._verify.exports.report import Stage
+from unspool._verify.exports.report import Kind, Stage
 
 _REFUSAL = re.compile("Guard failed|Runtime assertion failed|Expected input at|Invalid value range")
 
 
 class Form:
-    kind: Literal["program", "decomposed", "onnx", "package"]
+    kind: Kind
     stage: Stage
     #: Whether it can write to its inputs.
     writes = True
+    #: Whether its weights are the very tensors that the original has.
+    shares_weights = False
 
     def __init__(self, original: Original, earlier: Sequence[tuple[Stage, ExportedProgram]]) -> None:
         self.original = original
@@ -44,10 +47,32 @@ class Form:
 
 
 class ProgramForm(Form):
-    def __init__(self, original: Original, program: ExportedProgram, source: ProgramForm | None = None) -> None:
-        """`source` is what it was decomposed from."""
-        self.kind, self.stage = ("program", "export") if source is None else ("decomposed", "decomposition")
-        super().__init__(original, [*(source.programs[:1] if source else ()), (self.stage, program)])
+    def __init__(self, original: Original, program: ExportedProgram) -> None:
+        super().__init__(original, [("export", program)])
+        self.kind, self.stage, self.shares_weights = "program", "export", True
+
+    @staticmethod
+    def of_unknown(program: ExportedProgram) -> ProgramForm:
+        """What is made from a program whose module is not in this process is compared with the program itself."""
+        held = copy.copy(program)
+        args, kwargs = held.example_inputs
+        original = Original(held.module(), args, kwargs, None, held)
+        original.is_stand_in = True
+        return ProgramForm(original, held)
+
+    @staticmethod
+    def decomposed(source: Form, program: ExportedProgram) -> ProgramForm:
+        form = ProgramForm(source.original, program)
+        form.kind, form.stage, form.shares_weights = "decomposed", "decomposition", source.shares_weights
+        form.programs = [source.programs[0], (form.stage, program)]
+        return form
+
+    @staticmethod
+    def loaded(source: Form, program: ExportedProgram) -> ProgramForm:
+        form = ProgramForm(source.original, program)
+        form.kind, form.shares_weights = "loaded", False
+        form.programs = [*source.programs, (form.stage, program)]
+        return form
 
     @functools.cached_property
     def _module(self) -> Any:
@@ -62,8 +87,10 @@ class PackageForm(Form):
 
     kind, stage = "package", "inductor"
 
-    def __init__(self, source: Form, runner: Any) -> None:
+    def __init__(self, source: Form, runner: Any, options: Mapping[str, Any]) -> None:
         super().__init__(source.original, source.programs)
+        #: Inductor's settings for it.
+        self.options = options
         self._runner = runner
 
     def run(self, leaves: Sequence[Any]) -> list[Any]:

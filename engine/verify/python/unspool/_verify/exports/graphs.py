@@ -15,7 +15,7 @@ from unspool._verify.exports.report import Frame
 from unspool._verify.judging.arithmetic import name_of
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in (\S+)')
-_CHECKS = ("_assert_scalar", "_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size")
+CHECKS = ("_assert_scalar", "_assert_tensor_metadata", "sym_constrain_range", "sym_constrain_range_for_size")
 
 
 def input_nodes(program: ExportedProgram) -> list[fx.Node]:
@@ -88,7 +88,7 @@ class Unguarded(fx.Interpreter):
 
     def run_node(self, n: fx.Node) -> Any:
         self.node = n
-        if n.op == "call_function" and operator_of(n) in _CHECKS:
+        if n.op == "call_function" and operator_of(n) in CHECKS:
             return None
         value = super().run_node(n)
         if self._see is not None:

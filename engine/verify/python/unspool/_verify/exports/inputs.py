@@ -47,7 +47,9 @@ def _is_mask(tensor: Tensor) -> bool:
         return False
     low, high = tensor.min(), tensor.max()
     has_two_values = bool(((tensor == low) | (tensor == high)).all())
-    return has_two_values and (tensor.numel() > 2 or set(tensor.flatten().tolist()) <= {0, 1})
+    return has_two_values and (
+        {low.item(), high.item()} <= {0, 1} or (tensor.is_floating_point() and tensor.numel() > 2)
+    )
 
 
 def _triangle(mask: Tensor, size: int) -> Tensor | None:

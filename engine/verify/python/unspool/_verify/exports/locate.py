@@ -36,7 +36,7 @@ def blame(fault: Fault, form: Form, node: fx.Node | None) -> None:
     fault.frames, fault.node = graphs.frames_in(node.meta.get("stack_trace")), "" if source is None else source.name
 
 
-def _is_near(value: Tensor, other: Tensor) -> bool:
+def is_near(value: Tensor, other: Tensor) -> bool:
     """Loosely: the judge has found a fault already, and this only asks where it begins."""
     if value.is_complex() and not other.is_complex():
         value = torch.view_as_real(value)
@@ -57,7 +57,7 @@ def first_departure(
             needed.update([node, *node.all_input_nodes])
     for node, value in values.items():
         others = counterparts(node) if node in needed and is_plain(value) else ()
-        if others and not any(_is_near(value, each) for each in others):
+        if others and not any(is_near(value, each) for each in others):
             return node
     return None
 
@@ -113,7 +113,7 @@ class Locator:
         for stage, program in form.programs:
             if self._is_wrong(graphs.Unguarded(program).results, draws_alike=stage == "export"):
                 fault.stage = stage
-                return self._in_trace() if stage == "export" else self._in_decomposition(program)
+                return self._in_trace() if program is self._program else self._in_decomposition(program)
         if isinstance(form, OnnxForm):
             self._in_onnx(form, error)
         elif form.kind == "package":
@@ -235,9 +235,6 @@ class Locator:
         return graphs.values_of(program, copies_of(self._case.leaves))
 
     def _in_decomposition(self, decomposed: ExportedProgram) -> None:
-        if self._original.space.broken_guards(self._trial.sizes):
-            self._fault.cause = "guard"
-            self._fault.detail = self._original.space.text_of(self._original.space.broken_guards(self._trial.sizes)[0])
         values = self._values(self._program)
         later = defaultdict(list)
         for node, value in self._values(decomposed).items():

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -66,7 +67,8 @@ class OnnxForm(Form):
 
     @functools.cached_property
     def _loaded(self) -> Any:
-        return _session(self._path or self._proto().SerializeToString())
+        is_there = self._path is not None and os.path.exists(self._path)
+        return _session(self._path if self._path and is_there else self._proto().SerializeToString())
 
     def load(self) -> None:
         known = {*_OWN_DOMAINS, *(each.domain for each in self._model.functions.values())}
@@ -78,18 +80,29 @@ class OnnxForm(Form):
         return {name: _array(leaves[at]) for name, at in self.places.items()}
 
     def run(self, leaves: Sequence[Any]) -> list[Any]:
-        return self.results_from([as_tensor(each) for each in self._loaded.run(None, self._feed(leaves))])
+        return self.results_from(self._loaded.run(None, self._feed(leaves)))
 
-    def results_from(self, outputs: Sequence[Any]) -> list[Any]:
-        """The model leaves out the results that are constants."""
-        left = list(outputs)
+    def leaves_fed(self, feed: Mapping[str, Any]) -> list[Any] | None:
+        """The flattened arguments that the original takes for the model's inputs. None if those are others."""
+        if feed.keys() != self.places.keys():
+            return None
+        leaves = list(self.original.example)
+        for name, at in self.places.items():
+            leaves[at] = self.conformed(as_tensor(feed[name]), leaves[at])
+        return leaves
+
+    def results_from(self, outputs: Sequence[Any], names: Sequence[str] | None = None) -> list[Any]:
+        """The model leaves out the results that are constants, and a caller may ask for only some of the rest."""
+        left = [as_tensor(each) for each in outputs]
+        if names:
+            left = [left[names.index(each)] if each in names else NotImplemented for each in self.output_names]
         if len(left) != sum(not isinstance(each, ConstantArgument) for each in self._results):
             return left
         return [each.value if isinstance(each, ConstantArgument) else left.pop(0) for each in self._results]
 
     def conformed(self, result: Any, expected: Any) -> Any:
         if not isinstance(result, Tensor):
-            return result
+            return expected if result is NotImplemented else result
         if isinstance(expected, Tensor) and expected.is_complex() and result.shape[-1:] == (2,):
             return torch.view_as_complex(result.contiguous())
         return result.item() if type(expected) in (int, float, bool) and result.numel() == 1 else result

@@ -29,7 +29,8 @@ class Original:
         program: ExportedProgram,
     ) -> None:
         self.module = module
-        self.name = f"{type(module).__name__}.forward"
+        #: It is only the module of a program that was exported by another process.
+        self.is_stand_in = False
         self.example, self._structure = pytree.tree_flatten((tuple(args), dict(kwargs)))
         self._keywords = list(kwargs)
         arguments = named_arguments(module, args, kwargs, dynamic_shapes)
@@ -37,6 +38,10 @@ class Original:
         self.space = SizeSpace(program, self.example, self.input_names, declared_axes(arguments))
         self.state = ModuleState(module)
         self.ambient = Ambient()
+
+    @staticmethod
+    def name_of(module: torch.nn.Module) -> str:
+        return f"{type(module).__name__}.forward"
 
     def leaves_of(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any] | None:
         """None if the call has not the example's form."""

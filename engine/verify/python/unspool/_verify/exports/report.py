@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from unspool._verify.comparison import Comparison, Difference
 
+Kind = Literal["program", "decomposed", "loaded", "onnx", "package"]
 Stage = Literal["export", "decomposition", "onnx", "inductor"]
 Variation = Literal["example", "sizes", "values", "second_call", "own_call"]
 TrialOutcome = Literal["agreed", "wrong", "original_refuses", "export_refuses", "too_large", "left_out"]
@@ -30,12 +31,14 @@ class Fault:
     cause: ExportCause = "none"
     #: The condition that does not hold, or else the operator, the input or the attribute that is the cause.
     detail: str = ""
-    #: Why the runtime would not load it.
+    #: Why the runtime would not load it, or an input's strides.
     message: str = ""
     #: The calls that lead to the line at fault, outermost first.
     frames: list[Frame] = field(default_factory=list)
     #: The name of the exported graph's node at fault.
     node: str = ""
+    #: The position of the wrong value among the flattened results.
+    result: int = 0
 
     @property
     def identity(self) -> object:
@@ -52,6 +55,8 @@ class Trial:
     fault: Fault | None = None
     #: On rounding, on ties, and on what was not compared.
     notes: list[Comparison] = field(default_factory=list)
+    #: Which way of making its inputs the original accepted.
+    manner: int = 0
 
 
 @dataclass

@@ -54,7 +54,8 @@ class Case:
             raise Hindered("memory" if is_out_of_memory(error) else "eager_raised", type(error).__name__) from None
         results = pytree.tree_leaves(result)
         if not self.names:
-            self.names, self._expected, self._drew = leaf_names("result", result), results, draws.happened()
+            self.names, self._drew = leaf_names("result", result), draws.happened()
+            self._expected = [each.detach().clone() if isinstance(each, Tensor) else each for each in results]
         return self._outcome((results, inputs), arithmetic)
 
     def _outcome(self, ran: Ran, arithmetic: Arithmetic | None = None) -> Outcome:
@@ -98,5 +99,5 @@ class Case:
             drawn = [key for key in differences if key in others and differences[key].mismatch == others[key].mismatch]
             outcome.seen.update({key: self._eager.seen[key] for key in drawn})
         ruling = self._judge.rule(outcome)
-        ruling.left_out.update({name: Hindered("own_draws") for _, name in drawn})
+        ruling.left_out.update({name: Hindered("own_draws", "it") for _, name in drawn})
         return ruling

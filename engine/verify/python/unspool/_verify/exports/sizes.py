@@ -23,7 +23,6 @@ Sizes = dict[str, int]
 _MOST_GUARDS = 200
 _FARTHEST = 1 << 24
 _STEPS = (1, 2, 3, 4, 8, *(4**each for each in range(2, 13)))
-_SIGNS = {"Equality": "==", "Unequality": "!="}
 
 
 def _expression(size: Any) -> Any:
@@ -175,13 +174,14 @@ class SizeSpace:
         return [each for each in self._guards if _value_of(each.condition, values) is sympy.false]
 
     def text_of(self, guard: Guard) -> str:
-        """As Python, in the user's names."""
+        """In the user's names."""
         names = {symbol: sympy.Symbol(each.name, **symbol.assumptions0) for symbol, each in self._sizes.items()}
         condition = guard.condition
         if not condition.is_Relational:
             return str(condition.xreplace(names))
-        sign = _SIGNS.get(type(condition).__name__, condition.rel_op)
-        return f"{condition.lhs.xreplace(names)} {sign} {condition.rhs.xreplace(names)}"
+        if condition.lhs.is_Symbol and condition.rhs.is_Integer and condition.rel_op in (">=", "<="):
+            return f"{names[condition.lhs]} is at {'least' if condition.rel_op == '>=' else 'most'} {condition.rhs}"
+        return f"{condition.lhs.xreplace(names)} {condition.rel_op} {condition.rhs.xreplace(names)}"
 
     def worth_trying(self) -> list[Sizes]:
         """One size changes at a time, and then all are at their least. The example is not among them."""

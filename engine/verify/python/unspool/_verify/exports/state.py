@@ -39,7 +39,6 @@ class ModuleState:
 
     def __init__(self, module: torch.nn.Module) -> None:
         self._modules = [(name, each, _shallow(vars(each))) for name, each in module.named_modules()]
-        self._marks = [(each, _mark(each)) for each in self._tensors()]
         self._contents: list[tuple[Tensor, Tensor]] = []
 
     def _tensors(self) -> Iterator[Tensor]:
@@ -47,8 +46,9 @@ class ModuleState:
             values = (*attributes.values(), *attributes["_parameters"].values(), *attributes["_buffers"].values())
             yield from (each for each in values if isinstance(each, Tensor))
 
-    def has_same_weights(self) -> bool:
-        return all(_mark(each) == mark for each, mark in self._marks)
+    def marks(self) -> list[object]:
+        """They change when the weights do."""
+        return [_mark(each) for each in self._tensors()]
 
     def keep_contents(self, more: Iterable[object]) -> None:
         """Copies what a run may write to. A forward seldom writes to parameters, so large ones are left out."""

@@ -5,15 +5,18 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch._subclasses import FakeTensor
-from unspool._verify.comparison import Hindered, left_out
+from unspool._verify.comparison import Difference, Hindered, keeping_own_trouble, left_out
 from unspool._verify.exports.bench import Bench
-from unspool._verify.exports.forms import Form
-from unspool._verify.exports.inputs import with_other_values
-from unspool._verify.exports.report import Report, Trial
+from unspool._verify.exports.forms import Form, PackageForm
+from unspool._verify.exports.inputs import MANNERS, resized, with_other_values
+from unspool._verify.exports.kernels import wrong_node
+from unspool._verify.exports.locate import blame
+from unspool._verify.exports.report import Fault, Report, Trial
 from unspool._verify.exports.sizes import BytesCounter, Sizes
 from unspool._verify.isolation import uses_accelerator
 from unspool._verify.judging.tensors import tensors_in
@@ -24,6 +27,8 @@ _MOST_SIZES = 64
 _MOST_BYTES, _MOST_GROWTH = 256 << 20, 8
 #: The original's, the export's, and those of a run in float64.
 _RUNS_IN_MEMORY = 4
+#: The identity of a package's wrong result that nothing else explains.
+_OF_KERNELS = Fault("differs", Difference(), "inductor").identity
 
 
 def require_real(form: Form) -> None:
@@ -90,15 +95,34 @@ class _Benches:
         self._bench = None
 
 
+def locate_kernels(form: Form, report: Report, deadline: float, own_inputs: Sequence[Any] | None = None) -> None:
+    """Compiling takes long, so a package's wrong results are all put down to the first's operation."""
+    trials = [each for each in report.trials if each.fault is not None and each.variation != "second_call"]
+    faults = [(each, each.fault) for each in trials if each.fault and each.fault.identity == _OF_KERNELS]
+    if not faults or not isinstance(form, PackageForm):
+        return
+    (trial, fault), example = faults[0], form.original.example
+    leaves = with_other_values(example) if trial.variation == "values" else own_inputs
+    leaves = leaves or resized(example, form.original.space.axes_at(trial.sizes), MANNERS[trial.manner])
+    with keeping_own_trouble():
+        node = wrong_node(form.programs[-1][1], fault.result, leaves, form.options, deadline)
+        for _, each in faults:
+            blame(each, form, node)
+
+
 def sweep(form: Form, time_limit: float) -> Report:
     try:
         require_real(form)
     except Hindered as why:
         return Report([Trial(form.original.space.example, "example", notes=[left_out("", why)])])
     trials: list[Trial] = []
-    with contextlib.closing(_Benches(form, min(time.monotonic() + time_limit, deadline_after()))) as benches:
+    deadline = min(time.monotonic() + time_limit, deadline_after())
+    with contextlib.closing(_Benches(form, deadline)) as benches:
         for trial in _plan(form):
             trials.append(trial if trial.outcome == "too_large" else benches.make(trial))
             if trials[0].outcome != "agreed":  # the rest would say the same
                 break
+    if form.original.is_stand_in:
+        trials[0].notes.append(left_out("the export itself", Hindered("unseen_value", "a module of another process")))
+    locate_kernels(form, Report(trials), deadline)
     return Report(trials)
