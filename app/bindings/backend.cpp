@@ -19,6 +19,10 @@ std::string stageText(const Recording& recording, int number, const std::string&
 
 void bindBackend(pybind11::class_<Recording>& recording) {
     recording.def("cost", [](const Recording& self) { return costJson(self); })
+        .def("write_trace",
+             [](const Recording& self, const fs::path& path, bool force) {
+                 writeWhole(path, stamped(costTrace(self), Remark::json), replaceAnyIf(force));
+             })
         .def("stages",
              [](const Recording& self, int number) {
                  std::vector<std::string> names;

@@ -36,7 +36,7 @@ public:
     /// For `check`: the export in progress was given a tensor's real data, through this method.
     void exportReadData(const std::string& method);
     /// From now on each compiled call is timed. It must be attached.
-    void profile() { engine_.value().profile(); }
+    void profile(bool against_eager) { engine_.value().profile(against_eager); }
     /// What the watchers of PyTorch write through. The first call claims the file.
     std::shared_ptr<capture::Tables> tablesFor(const std::string& engine);
     void note(const std::string& key, const std::string& value);

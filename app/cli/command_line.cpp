@@ -53,7 +53,7 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         });
         made->add_option(file, read.file, "A recording")->required()->type_name("");
         if (command != exportGraph && command != report) made->add_flag("--json", read.json, "Print JSON");
-        if (command == exportGraph || command == report || command == summary)
+        if (command == exportGraph || command == report || command == summary || command == cost)
             made->add_flag("--force", read.force, about_force);
         return made;
     };
@@ -69,6 +69,8 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
         ->type_name("NAME")
         ->capture_default_str();
     command->add_flag("--profile", recording.profile, "Also time each compiled call, for `unspool cost`");
+    command->add_flag("--against-eager", recording.against_eager,
+                      "Profile, and run some calls uncompiled. That changes rounding and random draws");
     command->add_flag("--keep-data", recording.keep_data, "Also store the numbers in tensors, arrays and lists");
     command->footer(
         "The program follows the options, in one of three ways:\n"
@@ -164,7 +166,9 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
     reading("sizes", "Print the history of each symbolic size", "FILE", sizes)
         ->add_option("NAME", read.subject, "Only this size, such as batch or 'x.size(1)'")
         ->type_name("");
-    reading("cost", "Say where compile time went, and what the graphs became", "FILE", cost);
+    reading("cost", "Say where compile time went, and what the graphs became", "FILE", cost)
+        ->add_option("--trace", read.output, "Also write the compiles and the timed calls, for Perfetto")
+        ->type_name("FILE.json");
 
     ReproOptions reproducing;
     command =

@@ -66,7 +66,11 @@ int exportGraph(const ReadOptions& options) {
 
 int cost(const ReadOptions& options) {
     const Recording recording(options.file);
+    if (!options.output.empty())
+        writeWhole(options.output, stamped(costTrace(recording), Remark::json), replaceAnyIf(options.force));
     print(options.json ? costJson(recording) : costText(recording));
+    if (!options.output.empty() && !options.json)
+        print(formatted("\nWrote {}, which Perfetto opens.\n", oneLine(options.output)));
     return 0;
 }
 

@@ -43,7 +43,9 @@ Variables attachingVariables(const Destination& destination, const Launch& wante
                                         {"engine", wanted.engine},
                                         {"forecast", wanted.forecast},
                                         {"verify", wanted.verify},
-                                        {"profile", wanted.profile ? "1" : ""},
+                                        {"profile", wanted.against_eager ? "against_eager"
+                                                    : wanted.profile     ? "1"
+                                                                         : ""},
                                         {"keep_data", wanted.keep_data ? "1" : ""}};
     std::string encoded;
     for (const auto& [name, value] : settings) {

@@ -19,6 +19,7 @@ struct Launch {
     std::string verify = {};
     bool takes_stdout = false;  // so that the program's standard output goes to standard error
     bool keep_data = false;
+    bool against_eager = false;
 };
 
 struct Launched {

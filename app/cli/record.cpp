@@ -33,6 +33,8 @@ std::string closingLines(const Launch& wanted, const Launched& ended) {
 int record(const RecordOptions& options, const Installation& installation) {
     Launch wanted{"record", options.program, options.output, lowered(options.engine), {}, options.profile};
     wanted.keep_data = options.keep_data;
+    wanted.against_eager = options.against_eager;
+    wanted.profile |= options.against_eager;
     if (wanted.engine != "dynamo" && wanted.engine != "native")
         throw Error(formatted("there is no engine '{}': use dynamo or native", options.engine));
     if (wanted.profile && wanted.engine != "dynamo") throw Error("--profile needs the dynamo engine");

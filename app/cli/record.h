@@ -9,6 +9,7 @@ struct RecordOptions {
     std::string output = "run.unspool";
     std::string engine = "dynamo";
     bool profile = false;
+    bool against_eager = false;
     bool keep_data = false;
     std::vector<std::string> program;  // a script, `-m` and a module, or `--` and a command; then its arguments
 };

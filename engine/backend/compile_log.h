@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "engine/backend/clock.h"
 #include "engine/backend/lineage.h"
 #include "engine/capture/row_writer.h"
 #include "recorder/format/backend.h"
@@ -47,6 +48,7 @@ public:
     GraphId traced{}, forward{}, backward{};  // the latest of each
     Lineage lineage;
     bool used_inductor = false;
+    DeviceClock clock;  // of the device that its graph computes on, if calls are timed
 
 private:
     capture::RowWriter& writer_;

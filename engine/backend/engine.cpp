@@ -40,6 +40,9 @@ constexpr std::array points{
     Point{"_inductor.codegen.triton:TritonScheduling.define_kernel", &Watcher::kernelDefined,
           "the nodes of Triton kernels"},
     Point{"_inductor.scheduler:Scheduler.codegen_extern_call", &Watcher::externCalled, "the nodes of fallbacks"},
+    Point{"_inductor.codegen.wrapper:PythonWrapperCodegen.define_user_defined_triton_kernel|"
+          "_inductor.codegen.wrapper:WrapperCodeGen.define_user_defined_triton_kernel",
+          &Watcher::usersKernelDefined},
     Point{"_inductor.codegen.common:CSEProxy._default", &Watcher::operationWritten,
           "the operation that a kernel's compiler refuses"},
     Point{"_inductor.codegen.common:CSE.generate", &Watcher::expressionWritten},
@@ -50,16 +53,36 @@ constexpr std::array points{
     Point{"_inductor.cudagraph_trees:log_cudagraph_skip_and_bump_counter", &Watcher::cudaGraphsSkipped},
     Point{"_dynamo.backends.cudagraphs:log_cudagraph_skip_and_bump_counter", &Watcher::cudaGraphsSkipped},
     Point{"_inductor.scheduler:Scheduler.should_partition", &Watcher::partitionAsked},
+    Point{"_inductor.cudagraph_trees:CUDAGraphTreeManager.record_function", &Watcher::cudaGraphRecorded,
+          "the recordings of CUDA graphs"},
+    Point{"_inductor.cudagraph_trees:CUDAGraphTreeManager.check_warn_on_unable_to_start_executing",
+          &Watcher::cudaGraphHeldUp},
 };
 
-}  // namespace
+/// These are met in every call, so they are hooked only when calls are timed.
+constexpr std::array timing_points{
+    Point{"_inductor.output_code:CompiledFxGraph.__call__|_inductor.codecache:CompiledFxGraph.__call__",
+          &Watcher::graphRun, "the times of kernels"},
+    Point{"_inductor.cudagraph_trees:CUDAGraphTreeManager.run_eager", &Watcher::cudaGraphWarmedUp},
+    Point{"autograd:_engine_run_backward", &Watcher::backwardRun, "the times of backwards"},
+};
 
-void addHooks(python::HookSet& hooks, const std::function<std::shared_ptr<Watcher>()>& watcher) {
-    for (const auto& point : points) {
+void addEach(std::span<const Point> wanted, python::HookSet& hooks, const WatcherSource& watcher) {
+    for (const auto& point : wanted) {
         hooks.add(point.places, point.gives, [watcher, &point](python::Call& call) {
             if (const auto watching = watcher()) ((*watching).*point.watch)(call);
         });
     }
+}
+
+}  // namespace
+
+void addHooks(python::HookSet& hooks, const WatcherSource& watcher) {
+    addEach(points, hooks, watcher);
+}
+
+void addTimingHooks(python::HookSet& hooks, const WatcherSource& watcher) {
+    addEach(timing_points, hooks, watcher);
 }
 
 }  // namespace unspool::backend

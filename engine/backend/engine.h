@@ -9,7 +9,12 @@ namespace unspool::backend {
 
 class Watcher;
 
-/// Most come into being late, so the watcher keeps trying them. `watcher` gives null while nothing is recorded.
-void addHooks(python::HookSet& hooks, const std::function<std::shared_ptr<Watcher>()>& watcher);
+/// Gives null while nothing is recorded.
+using WatcherSource = std::function<std::shared_ptr<Watcher>()>;
+
+/// Most come into being late, so the watcher keeps trying them.
+void addHooks(python::HookSet& hooks, const WatcherSource& watcher);
+/// For `record --profile`.
+void addTimingHooks(python::HookSet& hooks, const WatcherSource& watcher);
 
 }  // namespace unspool::backend

@@ -4,11 +4,13 @@
 #include <fstream>
 
 #include "engine/backend/compile_log.h"
+#include "engine/capture/exception_words.h"
 #include "engine/capture/literal.h"
 #include "engine/python/frame.h"
 #include "engine/python/traceback.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
+#include "recorder/format/triton_error.h"
 
 namespace unspool::backend {
 
@@ -85,7 +87,9 @@ FailureEntry readFailure(Handle exception, const Lineage& lineage, const std::st
     const auto plain = std::ranges::find_if_not(chain, wraps);
     const auto& own_words = plain == chain.end() ? chain.back() : *plain;
     failure.exception = typeName(own_words);
-    failure.message = cut(trimmed(text(attempt(PyObject_Str(own_words.ptr())))), limits::message, limits::cut_mark);
+    failure.message = cut(
+        std::string(trimmed(text(attempt(PyObject_Str(own_words.ptr()))))) + capture::causesOfTritonError(own_words),
+        limits::message, limits::cut_mark);
     const auto stack = capture::CallStack::of(own_words);
     failure.raised_at = callers.store(stack);
     callers.keepSources(stack);
@@ -99,17 +103,14 @@ FailureEntry readFailure(Handle exception, const Lineage& lineage, const std::st
 
 std::string statementRefused(const std::string& message) {
     constexpr std::string_view source = ".cpp:";
-    const auto lines = split(message, '\n');
-    for (std::size_t index = 0; index < lines.size(); ++index) {
-        // A C++ compiler gives a file and a line, also where the error itself is in a header.
-        const auto line = lines[index];
+    if (const auto quotes = tritonErrorIn(message).quotes; !quotes.empty()) return quotes.front().statement;
+    // A C++ compiler gives a file and a line, also where the error itself is in a header.
+    for (const auto line : split(message, '\n')) {
         const auto at = line.find(source);
         int number = 0;
         if (at != std::string_view::npos && line.starts_with('/') && !contains(line, "warning:"))
             std::from_chars(line.data() + at + source.size(), line.data() + line.size(), number);
         if (number > 0) return lineOfFile(std::string(line.substr(0, at + source.size() - 1)), number);
-        // Triton quotes the kernel as far as the line, and puts a mark under it.
-        if (index > 0 && trimmed(line) == "^") return std::string(trimmed(lines[index - 1]));
     }
     return {};
 }

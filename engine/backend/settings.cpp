@@ -40,6 +40,18 @@ void addChanged(const char* module, std::vector<SettingEntry>& all) {
     }
 }
 
+/// Whether products and convolutions may use TF32 decides which kernels are made. The older getters warn.
+void addPrecisions(std::vector<SettingEntry>& all) {
+    const auto core = imported("torch._C");
+    const auto allows = [&](Handle operation, Handle older) {
+        const auto getter = peek(core, "_get_fp32_precision_getter"_py);
+        return getter ? text(call(getter, "cuda"_py, operation)) == "tf32" : isTrue(call(peek(core, older)));
+    };
+    if (allows("matmul"_py, "_get_cublas_allow_tf32"_py))
+        all.push_back({"torch.backends.cuda", "matmul.allow_tf32", "true"});
+    if (!allows("conv"_py, "_get_cudnn_allow_tf32"_py)) all.push_back({"torch.backends.cudnn", "allow_tf32", "false"});
+}
+
 }  // namespace
 
 std::vector<SettingEntry> changedSettings(Handle options) {
@@ -47,12 +59,14 @@ std::vector<SettingEntry> changedSettings(Handle options) {
     for (char** each = environ; *each != nullptr; ++each) {
         const std::string_view variable = *each;
         const auto name = variable.substr(0, variable.find('='));
-        const bool counts = name.starts_with("TORCHINDUCTOR_") || name.starts_with("TORCHDYNAMO_") || name == "CXX";
+        const bool counts = name.starts_with("TORCHINDUCTOR_") || name.starts_with("TORCHDYNAMO_") || name == "CXX" ||
+                            name == "CUDA_LAUNCH_BLOCKING";
         if (counts && name.size() < variable.size() && !isOfThisMachine(name))
             all.push_back({"environment", std::string(name),
                            encoded(attempt(PyUnicode_DecodeFSDefault(*each + name.size() + 1)))});
     }
     for (const auto* module : modules) addChanged(module, all);
+    addPrecisions(all);
     const auto pairs = options && PyDict_Check(options.ptr()) ? attempt(PyDict_Items(options.ptr())) : Object();
     for (PyObject* pair : items(pairs)) all.push_back({"options", text(items(pair)[0]), encoded(items(pair)[1])});
     return all;

@@ -1,8 +1,10 @@
 #include "engine/backend/watcher.h"
 
 #include "engine/backend/caches.h"
+#include "engine/backend/cuda_graphs.h"
 #include "engine/backend/failures.h"
 #include "engine/backend/settings.h"
+#include "engine/capture/tensor.h"
 #include "engine/python/frame.h"
 #include "engine/python/traceback.h"
 #include "recorder/format/limits.h"
@@ -24,6 +26,16 @@ bool isFailure(Handle exception) {
 bool freezes(Handle options) {
     return isTrue(entry(options, "freezing"_py)) ||
            isTrue(attribute(imported("torch._inductor.config"), "freezing"_py));
+}
+
+/// The first that is not the CPU, if there is one.
+std::string deviceOf(Handle graph_module) {
+    for (const auto& node : nodesWithin(graph_module)) {
+        const auto value = entry(peek(node, "meta"_py), "example_value"_py);
+        auto device = capture::isTensor(value) ? capture::readTensor(value).device : "";
+        if (!device.empty() && device != "cpu" && device != "meta") return device;
+    }
+    return "cpu";
 }
 
 Handle firstOf(Handle result) {
@@ -58,6 +70,7 @@ void Watcher::watchBackend(Call& call, capture::FxGraphs& graphs, Handle graph_m
     log->traced = graphs.root();
     if (freezes(options)) tables_.writer.screen().foldsWeights(log->id());
     log->lineage.learn(graphs, graph_module);
+    if (profiler_) log->clock = DeviceClock(deviceOf(graph_module));
     beginPhase(log, "backend_compile");
     call.proceed();
     endPhase("backend_compile");
@@ -118,9 +131,10 @@ void Watcher::raised(Handle exception, const ProblemRow& problem) {
                                  .line = line});
 }
 
-void Watcher::profile() {
-    profiler_ = std::make_shared<Profiler>();
+void Watcher::profile(bool against_eager) {
+    profiler_ = std::make_shared<Profiler>(tables_.writer, against_eager);
     tables_.writer.append(MetaRow{"profiled", "1"});
+    if (against_eager) tables_.writer.append(MetaRow{"against_eager", "1"});
 }
 
 // A phase is stored as it begins, so that a compile that never ends shows where it was.
@@ -145,7 +159,13 @@ void Watcher::endPhase(std::string_view name) {
 }
 
 void Watcher::phaseBegan(Call& call) {
-    beginPhase(current(call.argumentOf("CompileId")), text(call.argument(1, "event_name"_py)));
+    auto name = text(call.argument(1, "event_name"_py));
+    // PyTorch names a phase only for work that it does once.
+    if (profiler_)
+        profiler_->setAside(contains(name, "utotun")    ? SetAside::autotuning
+                            : contains(name, "compile") ? SetAside::compiling
+                                                        : SetAside::warm_up);
+    beginPhase(current(call.argumentOf("CompileId")), std::move(name));
 }
 
 void Watcher::phaseEnded(Call& call) {
@@ -317,6 +337,16 @@ void Watcher::externCalled(Call& call) {
     const auto scheduled = call.argument(1, "scheduler_node"_py);
     const auto buffer = peek(scheduled, "node"_py);
     if (!inherits(buffer, "MultiOutput")) addKernel(text(peek(buffer, "python_kernel_name"_py)), scheduled);
+    auto* run = thread().inductor;
+    if (run == nullptr) return;
+    const auto outer = std::exchange(run->called, scheduled);
+    call.proceed();
+    run->called = outer;
+}
+
+void Watcher::usersKernelDefined(Call& call) {
+    call.proceed();
+    if (const auto* run = thread().inductor) addKernel(text(firstOf(call.result())), run->called);
 }
 
 // A kernel's compiler can only point at a line. These two keep which of Inductor's operations each line is.
@@ -334,8 +364,37 @@ void Watcher::expressionWritten(Call& call) {
         run->written.try_emplace(text(call.argument(2, "expr"_py)), hold(run->operation));
 }
 
+CompileLog* Watcher::runBy(Handle manager) {
+    return current(inherits(manager, "CUDAGraphTreeManager") ? peek(manager, "compile_id"_py) : Object());
+}
+
+void Watcher::cudaGraphWarmedUp(Call& /*call*/) {
+    if (profiler_) profiler_->setAside(SetAside::warm_up);
+}
+
+void Watcher::cudaGraphRecorded(Call& call) {
+    constexpr int most_captures = 1000;
+    if (profiler_) profiler_->setAside(SetAside::capture);
+    auto* log = runBy(call.argument(0));
+    if (log == nullptr || log->count(BundleKind::captures) >= most_captures) return;
+    auto capture = readCapture(call);
+    capture.caller = tables_.callers.store(capture::CallStack::here());
+    log->add(capture);
+}
+
+void Watcher::cudaGraphHeldUp(Call& call) {
+    const auto warned = peek(call.argument(0), "warned_functions"_py);
+    const auto count = [&] { return integer(python::call(attribute(warned, "__len__"_py))); };
+    const auto before = count();
+    call.proceed();
+    if (auto* log = count() != before ? runBy(call.argument(0)) : nullptr)
+        log->addRemark(
+            {"skipping cudagraphs due to results of earlier calls that still wait for their backward", true});
+}
+
 void Watcher::cudaGraphsSkipped(Call& call) {
-    auto* log = current();
+    const auto frame = currentFrame();
+    auto* log = runBy(frame ? variableNamed(frame, "self"_py) : Handle());
     if (logs_.empty()) return;
     (log != nullptr ? *log : logs_.rbegin()->second)
         .addRemark(
@@ -359,6 +418,16 @@ void Watcher::globalInstalled(Call& call) {
     call.proceed();
     if (auto* log = current(); log != nullptr && !call.exception())
         profiler_->timeGraph(*log, peek(call.argument(0), "global_scope"_py), name);
+}
+
+void Watcher::graphRun(Call& call) {
+    if (!profiler_) return;
+    const auto found = code_.find(text(peek(call.argument(0), "cache_key"_py)));
+    if (found != code_.end()) profiler_->timeKernels(call, *found->second.log, found->second.listing, found->first);
+}
+
+void Watcher::backwardRun(Call& call) {
+    if (profiler_) profiler_->timeBackward(call);
 }
 
 }  // namespace unspool::backend

@@ -25,7 +25,7 @@ public:
     /// An exception that has left a compiled call or backward is stored as `problem`.
     void raised(python::Handle exception, const ProblemRow& problem);
 
-    void profile();
+    void profile(bool against_eager);
     /// Null unless calls are timed.
     Profiler* profiler() { return profiler_.get(); }
 
@@ -46,11 +46,17 @@ public:
     void codeGenerated(python::Call& call);
     void kernelDefined(python::Call& call);
     void externCalled(python::Call& call);
+    void usersKernelDefined(python::Call& call);
     void operationWritten(python::Call& call);
     void expressionWritten(python::Call& call);
     void cudaGraphsSkipped(python::Call& call);
     void partitionAsked(python::Call& call);
+    void cudaGraphWarmedUp(python::Call& call);
+    void cudaGraphRecorded(python::Call& call);
+    void cudaGraphHeldUp(python::Call& call);
     void globalInstalled(python::Call& call);
+    void graphRun(python::Call& call);
+    void backwardRun(python::Call& call);
 
 private:
     /// Inductor's compile of one forward or backward.
@@ -62,7 +68,8 @@ private:
         int listing = 0;
         StoredGraph optimised = {};
         std::vector<KernelEntry> kernels = {};
-        python::Handle operation = {};                                 // that is being written
+        python::Handle called = {};     // the scheduler's node for the call that is being written
+        python::Handle operation = {};  // that is being written
         std::unordered_map<std::string, python::Object> written = {};  // the operation of each expression
     };
     struct OpenPhase {
@@ -86,6 +93,8 @@ private:
 
     Thread& thread() { return threads_[PyThread_get_thread_ident()]; }
     CompileLog* current(python::Handle label = {});
+    /// The compile whose graph a CUDAGraphTreeManager is running.
+    CompileLog* runBy(python::Handle manager);
     void beginPhase(CompileLog* log, std::string name);
     void endPhase(std::string_view name);
     void addHalves(python::Handle forward, python::Handle backward);

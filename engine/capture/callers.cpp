@@ -72,7 +72,27 @@ std::string runningTest() {
     return std::string(value.substr(0, value.rfind(" (")));
 }
 
-CallStack stackOf(const std::vector<FrameAndLine>& frames, Handle self) {
+/// On a GPU, autograd runs a backward on a thread of its own. What called it is the thread that waits in `backward()`,
+/// which is known if only one does.
+void addThreadThatWaits(std::vector<FrameAndLine>& frames) {
+    const auto about = [](const FrameAndLine& each, Handle what) { return text(peek(codeOf(each.frame), what)); };
+    if (frames.empty() || !about(frames.front(), "co_filename"_py).ends_with("/torch/autograd/function.py")) return;
+    const auto threads = call(PySys_GetObject("_current_frames"));
+    const auto innermost = threads ? attempt(PyDict_Values(threads.ptr())) : Object();
+    const auto waits = [&](const FrameAndLine& each) { return about(each, "co_name"_py) == "_engine_run_backward"; };
+    std::vector<FrameAndLine> found;
+    for (PyObject* each : items(innermost)) {
+        auto stack = framesDownTo(hold(each));
+        const auto wait = std::ranges::find_if(stack, waits);
+        if (wait == stack.end() || stack.front().frame.is(frames.front().frame)) continue;
+        if (!found.empty()) return;
+        found.assign(stack.begin(), wait + 1);
+    }
+    frames.insert(frames.begin(), found.begin(), found.end());
+}
+
+CallStack stackOf(std::vector<FrameAndLine> frames, Handle self) {
+    addThreadThatWaits(frames);
     ModulePaths paths;
     CallStack stack;
     for (const auto& [frame, line] : frames)
@@ -101,7 +121,7 @@ CallStack CallStack::of(Handle exception) {
     }
     frames.insert(frames.end(), passed.begin(), passed.end());
     if (frames.size() > 2 * most_frames) frames.resize(2 * most_frames);
-    return stackOf(frames, {});
+    return stackOf(std::move(frames), {});
 }
 
 CallerId Callers::store(const CallStack& stack) {

@@ -130,6 +130,11 @@ TensorFacts readTensor(Handle tensor, bool with_stride) {
     return facts;
 }
 
+Object gradFnOf(Handle tensor) {
+    const ScopedTorchGuard shield("DisableTorchFunction"_py);
+    return baseAttribute(tensor, "grad_fn"_py);
+}
+
 bool gradEnabled() {
     return isTrue(call(peek(imported("torch"), "is_grad_enabled"_py)));
 }

@@ -34,6 +34,9 @@ Number readNumber(python::Handle number);
 std::string printed(python::Handle expression);
 TensorFacts readTensor(python::Handle tensor, bool with_stride = false);
 
+/// The node of autograd that made a tensor. None for a leaf.
+python::Object gradFnOf(python::Handle tensor);
+
 bool gradEnabled();
 /// "cpu:bfloat16" for each device type that has autocast on, joined by commas.
 std::string autocastState();

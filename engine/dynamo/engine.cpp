@@ -91,20 +91,27 @@ struct Engine::State {
     HookSet hooks{[this](const std::string& fault) { report(fault); }};
     HookSet backend_hooks{[this](const std::string& fault) { report(fault); }};
     bool gave_up = false;
-    bool profiles = false;
+    bool profiles = false, against_eager = false;
 
     void start() {
         auto tables = open();
         for (const auto gap : hooks.gaps()) tables->writer.append(MetaRow{"gap:" + std::string(gap), {}});
         watcher = std::make_shared<Watcher>(std::move(tables), disables, backend_hooks);
         watcher->context().compile_calls = compile_calls;
-        if (profiles) watcher->context().backend.profile();
+        if (profiles) watcher->context().backend.profile(against_eager);
     }
 
-    void timeCall() {
+    static backend::WatcherSource backendOf(const std::shared_ptr<State>& state) {
+        return [state]() -> std::shared_ptr<backend::Watcher> {
+            if (!state->watcher || state->watcher->writer().sink().failed()) return nullptr;
+            return {state->watcher, &state->watcher->context().backend};
+        };
+    }
+
+    void timeCall(Call& call) {
         const auto frame = RunErrors::runningCall();
         if (frame && !watcher && !gave_up) start();
-        if (frame && watcher) watcher->context().backend.profiler()->passed(frame);
+        if (frame && watcher) watcher->context().backend.profiler()->passed(frame, call);
     }
 
     void report(const std::string& fault) {
@@ -128,10 +135,7 @@ void Engine::attach() {
             if (watcher && !watcher->writer().sink().failed()) ((*watcher).*point.watch)(call);
         });
     }
-    backend::addHooks(state_->backend_hooks, [state = state_]() -> std::shared_ptr<backend::Watcher> {
-        if (!state->watcher || state->watcher->writer().sink().failed()) return nullptr;
-        return {state->watcher, &state->watcher->context().backend};
-    });
+    backend::addHooks(state_->backend_hooks, State::backendOf(state_));
     const auto follow = [&](std::string_view place, void (CompiledObjects::*watch)(Call&)) {
         hooks.add(place, "compiled objects that are never traced",
                   [state = state_, watch](Call& call) { (state->compiled.*watch)(call); });
@@ -140,8 +144,8 @@ void Engine::attach() {
     follow("_dynamo.eval_frame:_NullDecorator.__call__", &CompiledObjects::notWrapping);
     follow("_dynamo.eval_frame:OptimizedModule.__getattr__", &CompiledObjects::forwarding);
     // Every compiled call ends with this, in a `finally`. Without it, only the exception that ends the program is seen.
-    hooks.add("_dynamo.eval_frame:_maybe_set_eval_frame", {}, [state = state_](Call& /*call*/) {
-        if (state->profiles) state->timeCall();
+    hooks.add("_dynamo.eval_frame:_maybe_set_eval_frame", {}, [state = state_](Call& call) {
+        if (state->profiles) state->timeCall(call);
         const auto exception = RunErrors::leavingCall();
         if (exception && !state->watcher && !state->gave_up) state->start();
         if (exception && state->watcher) state->watcher->runErrors().left(exception, "call");
@@ -153,9 +157,11 @@ void Engine::attach() {
               [disables = state_->disables](Call& call) { disables->applied(call.argument(0), false); });
 }
 
-void Engine::profile() {
+void Engine::profile(bool against_eager) {
     state_->profiles = true;
-    if (state_->watcher) state_->watcher->context().backend.profile();
+    state_->against_eager = against_eager;
+    backend::addTimingHooks(state_->backend_hooks, State::backendOf(state_));
+    if (state_->watcher) state_->watcher->context().backend.profile(against_eager);
 }
 
 backend::Watcher* Engine::backendWatcher() {
@@ -179,7 +185,7 @@ void Engine::finish(bool program_ends, const std::function<bool()>& may_open) {
     if (!watcher) return;
     state_->compiled.store(watcher->context());
     watcher->context().late_hooks.store(watcher->writer());
-    if (auto* profiler = watcher->context().backend.profiler()) profiler->store();
+    if (auto* profiler = watcher->context().backend.profiler()) profiler->finish();
     if (fatal) watcher->runErrors().programDied(fatal);
 }
 

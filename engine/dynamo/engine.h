@@ -24,8 +24,8 @@ public:
 
     /// Puts the hooks in. torch._dynamo must have been imported.
     void attach();
-    /// From now on each compiled call is timed.
-    void profile();
+    /// From now on each compiled call is timed. With `against_eager`, some of them run uncompiled.
+    void profile(bool against_eager);
     /// For a compile that Dynamo has no part in. It opens the recording, and is null if that has been given up.
     backend::Watcher* backendWatcher();
     /// Stores what is known only at the end. If nothing has been traced, `may_open` says whether that is worth a file.

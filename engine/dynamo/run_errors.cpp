@@ -25,7 +25,9 @@ bool isCompiledCall(Handle code) {
 }
 
 std::string wordsOf(Handle exception) {
-    return inherits(exception, "TorchDynamoException") ? messageOf(exception) : capture::wordsOf(exception);
+    return inherits(exception, "TorchDynamoException")
+               ? messageOf(exception)
+               : capture::wordsOf(exception) + capture::causesOfTritonError(exception);
 }
 
 bool passedThroughCompiledCall(const capture::CallStack& stack) {

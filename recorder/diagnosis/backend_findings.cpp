@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "recorder/diagnosis/facts/backend_signs.h"
+#include "recorder/diagnosis/facts/compile_call.h"
+#include "recorder/diagnosis/facts/kernel_faults.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/topics.h"
 #include "recorder/diagnosis/wording.h"
@@ -34,6 +36,11 @@ void placeAt(const Recording& recording, Finding& finding, StepId step) {
     finding.at = origin->at;
     finding.step = given(origin->step) ? origin->step : step;
     finding.function = nameOfFunction(recording, path, *origin);
+}
+
+void placeAtCheck(const Recording& recording, Finding& finding, const std::optional<BackendFailure>& failure) {
+    const auto suspects = suspectsToShow(recording, {.suspects = assertSuspectsOf(recording, failure).nodes});
+    if (!suspects.empty()) placeAt(recording, finding, suspects.front().step);
 }
 
 }  // namespace
@@ -88,12 +95,54 @@ std::vector<Node> suspectsToShow(const Recording& recording, const BackendFailur
     return shown;
 }
 
+Finding slowRunFinding(const Recording& recording, Topic topic, CompileId compile, StepId step) {
+    const auto& code = recording.original(compileOf(recording, compile).code);
+    const auto call = compileCallOf(recording, compile);
+    Finding finding{{},
+                    ProblemKind::cost,
+                    Cause::slow_run,
+                    topic,
+                    call.at.path.empty() ? recording.line(code.file, code.line) : call.at,
+                    {},
+                    nameOfCompiled(recording, compile)};
+    if (given(step)) placeAt(recording, finding, step);
+    finding.entry = compile;
+    auto& row = finding.showing.emplace_back();
+    row.kind = finding.kind;
+    row.cause = finding.cause;
+    row.code = code.id;
+    row.compile = compile;
+    row.step = step;
+    row.file = finding.at.file;
+    row.line = finding.at.line;
+    return finding;
+}
+
+bool isLateDeviceAssert(const Recording& recording, const std::vector<Finding>& others) {
+    const auto is_assert = [](std::string_view exception, std::string_view message) {
+        const auto* sign = signIn(exception, message);
+        return sign != nullptr && sign->topic == Topic::device_assert;
+    };
+    const auto tells_it = [&](const Finding& each) {
+        return is_assert(each.lead().exception, each.lead().message.text);
+    };
+    return recording.facts().graphs > 0 && is_assert({}, recording.facts().died_of) &&
+           std::ranges::none_of(others, tells_it);
+}
+
 void placeInBackend(const Recording& recording, Finding& finding) {
     if (finding.topic == Topic::double_backward || finding.topic == Topic::donated_buffer) finding.stage = "aot";
     const bool has_raised =
         finding.topic == Topic::exception || finding.topic == Topic::operands || finding.topic == Topic::tracer_fault;
     if (finding.topic != Topic::backend && !has_raised) return;
     const auto failure = failureOf(recording, finding);
+    if (const auto fault = kernelFaultOf(recording, finding.lead(), failure)) {
+        finding.topic = Topic::own_kernel;
+        finding.stage = failure ? failure->entry.stage : "";
+        finding.at = fault->at;
+        finding.function = fault->kernel;
+        return;
+    }
     if (!failure) {
         const auto& lead = finding.lead();
         const auto* sign = has_raised ? signIn(lead.exception, lead.message.text) : nullptr;
@@ -104,6 +153,7 @@ void placeInBackend(const Recording& recording, Finding& finding) {
             return;
         finding.topic = sign->topic;
         finding.stage = sign->outside;
+        if (finding.topic == Topic::device_assert) placeAtCheck(recording, finding, failure);
         return;
     }
     finding.stage = failure->entry.stage;
@@ -112,6 +162,7 @@ void placeInBackend(const Recording& recording, Finding& finding) {
     if (failure->entry.running && raiser) return;
     finding.topic = topicOf(recording, finding, *failure);
     if (finding.topic == Topic::compiler) return;
+    if (finding.topic == Topic::device_assert) return placeAtCheck(recording, finding, failure);
     if (const auto suspects = suspectsToShow(recording, *failure); !suspects.empty())
         placeAt(recording, finding, suspects.front().step);
     if (finding.topic != Topic::own_backend) return;

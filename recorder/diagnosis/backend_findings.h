@@ -13,6 +13,15 @@ namespace unspool {
 void placeInBackend(const Recording& recording, Finding& finding);
 /// About what makes a compile slow. They have no problems.
 std::vector<Finding> costFindings(const Recording& recording);
+/// About what makes later calls slow. Nor have they.
+std::vector<Finding> slowCallFindings(const Recording& recording);
+std::vector<Finding> cudaGraphFindings(const Recording& recording);
+/// One of those, about a compile. It is at `step` if that is given, and else where the function was compiled.
+Finding slowRunFinding(const Recording& recording, Topic topic, CompileId compile, StepId step);
+
+/// Whether the program died of a device-side assert after its compiled call had returned, and a graph may have caused
+/// it.
+bool isLateDeviceAssert(const Recording& recording, const std::vector<Finding>& others);
 
 /// What the backend raised, if it had a part in the finding.
 std::optional<BackendFailure> failureOf(const Recording& recording, const Finding& finding);

@@ -10,6 +10,15 @@
 namespace unspool {
 namespace {
 
+/// Its cache folder can have any name. A file in it is named by a hash, in a folder of two of that hash's letters.
+bool isInductorsFile(std::string_view path) {
+    constexpr std::size_t hash_length = 52;
+    const auto name = baseName(path);
+    return contains(path, "/torchinductor_") ||
+           (name.starts_with('c') && name.find('.') == hash_length &&
+            path.substr(0, path.size() - name.size()).ends_with("/" + std::string(name.substr(1, 2)) + "/"));
+}
+
 template <class Row>
 class RowCache {
 public:
@@ -61,7 +70,7 @@ std::string packageOf(std::string_view path) {
 Owner ownerOf(const Recording& recording, const SourceLine& line) {
     if (line.path.empty() || line.path.starts_with("<eval_with_key>") || line.path.starts_with("<frozen"))
         return Owner::python;
-    if (recording.isUsers(line.file)) return contains(line.path, "/torchinductor_") ? Owner::torch : Owner::user;
+    if (recording.isUsers(line.file)) return isInductorsFile(line.path) ? Owner::torch : Owner::user;
     const auto package = packageOf(line.path);
     if (package == "torch" || package == "unspool" || (package.empty() && contains(line.path, "/torch/")))
         return Owner::torch;

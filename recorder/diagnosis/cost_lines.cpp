@@ -2,10 +2,26 @@
 
 #include <algorithm>
 
+#include "recorder/diagnosis/change_words.h"
 #include "recorder/diagnosis/names.h"
+#include "recorder/diagnosis/topics.h"
+#include "recorder/diagnosis/wording.h"
+#include "recorder/format/formatted.h"
+#include "recorder/replay/profile.h"
 #include "recorder/replay/sizes.h"
 
 namespace unspool {
+namespace {
+
+struct RecompilesByCompile {
+    explicit RecompilesByCompile(const Recording& recording) {
+        for (auto& each : recording.database().all<ProblemRow>("SELECT * FROM problem WHERE kind = 'recompile'"))
+            all.try_emplace(each.compile, std::move(each));
+    }
+    std::map<CompileId, ProblemRow> all;
+};
+
+}  // namespace
 
 SourceLine lineBehind(const Recording& recording, StepId step) {
     if (!given(step)) return {};
@@ -28,6 +44,49 @@ GraphSizes::GraphSizes(const Recording& recording) {
         }
     }
     std::ranges::stable_sort(lines, std::greater(), &BusyLine::operations);
+}
+
+std::vector<SourceLine> linesOf(const Recording& recording, const Kernel& kernel) {
+    std::vector<SourceLine> lines;
+    for (const auto origin : kernel.origins) {
+        const auto node = recording.get<NodeRow>(origin);
+        if (node.op == NodeOp::placeholder || node.step > recording.lastStep()) continue;
+        auto at = lineBehind(recording, node.step);
+        if (!at.path.empty() && std::ranges::count(lines, at) == 0) lines.push_back(std::move(at));
+    }
+    return lines;
+}
+
+SlowKernels::SlowKernels(const Recording& recording) {
+    std::map<std::string, std::size_t> places;
+    double total = 0;
+    for (const auto& [kernel, compile, backward, time] : kernelTimesOf(recording)) {
+        auto lines = linesOf(recording, kernel);
+        auto key = formatted("{} {} {}", raw(compile), time.listing, kernel.name);
+        for (const auto& each : lines) key += formatted(" {}:{}", raw(each.file), each.line);
+        const auto [place, is_new] = places.try_emplace(key, all.size());
+        if (is_new) all.push_back({kernel.name, kernel.kind, compile, backward, time.by_device, std::move(lines)});
+        auto& sum = all[place->second];
+        const double seconds = static_cast<double>(time.median) / 1e9;
+        ++sum.calls;
+        sum.seconds += seconds;
+        sum.share += seconds * static_cast<double>(time.runs);
+        total += seconds * static_cast<double>(time.runs);
+    }
+    for (auto& each : all) each.share = total > 0 ? each.share / total : 0;
+    std::ranges::stable_sort(all, std::greater(), &SlowKernel::share);
+}
+
+std::string whatDiffers(const Recording& recording, CompileId compile) {
+    const auto& recompiles = recording.derived<RecompilesByCompile>().all;
+    const auto found = recompiles.find(compile);
+    return found == recompiles.end() ? "" : describeChange(recording, changesOf(found->second).front());
+}
+
+std::string durationText(double seconds) {
+    return seconds < 1e-3 ? formatted("{:.1f} µs", seconds * 1e6)
+           : seconds < 1  ? formatted("{:.{}f} ms", seconds * 1e3, seconds < 1e-2 ? 2 : 1)
+                          : secondsText(seconds);
 }
 
 std::optional<LoopBody> bodyOf(const Recording& recording, const UnrolledLoop& loop) {

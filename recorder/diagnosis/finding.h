@@ -24,11 +24,13 @@ UNSPOOL_WORDS(Topic,
     export_failed, leaked_fake, automatic_size, refused_input, lost_range, export_raised,
     // Failures of the backend.
     backend, backend_limit, compiler, saved_inplace, wrong_fake, kernel_error, autograd_rule, no_derivative,
-    own_backend,
+    own_backend, own_kernel, device_assert, overwritten_output,
     // What `verify` found.
     wrong_result, rounding, not_compared,
-    // Slow compiles.
-    unrolled_loop, repeated_block,
+    // Slow compiles, and slow calls.
+    unrolled_loop, repeated_block, slower_than_eager, cuda_graph_skipped, cuda_graph_recorded_again,
+    // Distributed jobs.
+    data_parallel, ranks_differ, collective_order,
     // Frames that were not compiled, and objects that were never traced.
     skipped_frame, never_called, bypassed, switched_off,
     // What changed at a recompile.

@@ -18,6 +18,22 @@ constexpr std::string_view as_graph_module = R"(def as_graph_module(body, inputs
     return torch.fx.GraphModule({"body": body}, graph)
 )";
 
+constexpr std::string_view attend =
+    R"(def attend(query, key, value, score_mod, block_mask, scale, options, score_inputs=(), mask_inputs=()):
+    """Calls flex_attention. torch.compile takes its two bodies as closures, and finds their further inputs itself."""
+    operator = torch.ops.higher_order.flex_attention
+    if not torch.compiler.is_dynamo_compiling():
+        return operator(query, key, value, score_mod, block_mask, scale, options, score_inputs, mask_inputs)
+
+    def score(score, batch, head, query_index, key_index):
+        return score_mod(score, batch, head, query_index, key_index, *score_inputs)
+
+    def mask(batch, head, query_index, key_index):
+        return block_mask[-1](batch, head, query_index, key_index, *mask_inputs)
+
+    return operator(query, key, value, score, (*block_mask[:-1], mask), scale, options)
+)";
+
 constexpr std::string_view rebuilt = R"(def rebuilt(cls, state, parameters, buffers, modules):
     """A module with its recorded settings, and fresh weights."""
     module = cls.__new__(cls)
@@ -47,7 +63,7 @@ const std::map<std::string_view, std::string_view> infix{
 
 /// Python's own names that the output uses, and nn.Module's that an attribute must not hide.
 constexpr std::string_view reserved =
-    "self torch float slice range complex dict getattr unavailable withheld forward training";
+    "self torch float slice range complex dict getattr unavailable withheld attend forward training";
 
 int heightOf(const std::string& text) {
     return static_cast<int>(std::ranges::count(text, '\n'));
@@ -157,6 +173,18 @@ private:
         return "self." + name;
     }
 
+    /// The graph knows the kernel only by its place in a table of the recorded process.
+    std::string refuseKernel(const Node& node) {
+        const auto at = recording_.lineOf(node.step);
+        const auto kernel = recording_.database().first<CodeId>(
+            "SELECT code FROM verdict WHERE cause = ?1 AND (step = ?2 OR (file = ?3 AND line = ?4)) ORDER BY step != "
+            "?2",
+            Cause::triton_kernel, node.step, at.file, at.line);
+        return expressions_.refuse(kernel ? "the Triton kernel " + recording_.code(*kernel).name : "a Triton kernel",
+                                   formatted("{}is not a part of the graph, so a script could not launch it",
+                                             at.path.empty() ? "" : "at " + at.brief() + " "));
+    }
+
     std::string expression(Scope& scope, const Node& node, int depth) {
         const auto target = parsed(node.target);
         const auto name = target.at("name").get<std::string>();
@@ -182,6 +210,12 @@ private:
                 return formatted("{}({})", pythonAttribute(receiver(), name), expressions_.arguments(arguments, 1));
             case NodeOp::output: return expressions_.value(positional.at(0));
             default: break;
+        }
+        if (contains(name, "triton_kernel_wrapper")) return refuseKernel(node);
+        if (name == "torch.ops.higher_order.flex_attention") {
+            define(attend);
+            expressions_.value(target);  // for its import
+            return formatted("attend({})", expressions_.arguments(arguments));
         }
         if (binary && name == "operator.getitem")
             return formatted("{}[{}]", receiver(), expressions_.index(positional[1]));

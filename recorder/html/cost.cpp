@@ -53,19 +53,24 @@ void writeCompile(Markup& page, const Recording& recording, const CompileCost& c
 }
 
 void writeProfile(Markup& page, const Recording& recording) {
-    const auto profile = profileOf(recording);
+    const auto& profile = profileOf(recording);
     if (profile.empty()) return;
     page.add(
-        "<h4>Later calls, in all</h4><table><tr><th>Function</th><th>Calls</th><th>Guards</th><th>Graphs</th>"
+        "<h4>Later calls, in all</h4><table><tr><th>Function</th><th>Timed calls</th><th>Guards</th><th>Graphs</th>"
         "<th>Python between graphs</th></tr>");
-    for (const auto& [entry, calls] : profile) {
-        page.add(R"(<tr><td class="code">{}</td><td class="number">{}</td>)", nameOfCompiled(recording, entry),
-                 calls.calls);
+    for (const auto& each : profile) {
+        const auto& calls = each.calls;
+        page.add(R"(<tr><td class="code">{}</td><td class="number">{}</td>)", nameOfCompiled(recording, each.entry),
+                 each.timed_calls);
         for (const auto nanoseconds : {calls.guards, calls.graphs, calls.python})
             page.add(R"(<td class="number">{:.2f} ms</td>)", static_cast<double>(nanoseconds) / 1e6);
         page.add("</tr>");
     }
     page.add("</table>");
+    for (const auto& each : profile) {
+        if (each.speedup)
+            page.add("<p>{} is {}.</p>", nameOfCompiled(recording, each.entry), describeSpeedup(*each.speedup));
+    }
 }
 
 }  // namespace

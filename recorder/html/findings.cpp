@@ -154,7 +154,7 @@ void writeCallers(Markup& page, const Recording& recording, const Finding& findi
 void writeFinding(Markup& page, const Recording& recording, const ListedFinding& listed, Sources& sources,
                   Steps& steps) {
     const auto& finding = listed.finding;
-    const auto& told = explain(recording, finding);
+    const auto& told = listed.told != nullptr ? *listed.told : explain(recording, finding);
     const auto kind = finding.expected ? "expected" : word(finding.kind);
     page.add(R"(<article class="finding {0}" id="finding-{1}" data-id="{2}"><div class="labels">)"
              R"(<a class="kind" href="#finding-{1}">{1}. {0}</a>)",

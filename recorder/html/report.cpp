@@ -58,7 +58,8 @@ public:
         Progress::reach("Reading findings", listed.number - 1, findings_);
         if (listed.number <= most_findings) return writeFinding(body_, recording, listed, sources_, steps_);
         body_.add(R"(<p id="finding-{0}">{0}. <span class="place">{1}</span> {2}</p>)", listed.number,
-                  listed.finding.at.brief(), explain(recording, listed.finding).headline);
+                  listed.finding.at.brief(),
+                  (listed.told != nullptr ? *listed.told : explain(recording, listed.finding)).headline);
     }
 
     void addProcesses(const Job& job, std::size_t shown) {
@@ -145,6 +146,11 @@ Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should
         const auto& each = job.findings[index];
         const auto& recording = recording_of(each.members.front());
         const ReadLock lock(recording);
+        if (each.finding.cause == Cause::ranks_differ) {
+            writer.addFinding(recording, {each.finding, numbers, index + 1, each.members.front(), namesOf(job, each.members),
+                                          &each.explanation});
+            continue;
+        }
         const auto own = std::ranges::find(findingsOf(recording), each.finding.id, &Finding::id);
         if (own == findingsOf(recording).end())
             throw Error(recording.path().string() + " changed while it was being read");

@@ -17,6 +17,7 @@ struct ListedFinding {
     std::size_t number = 0;                             // from 1
     std::size_t process = 0;                            // whose recording is shown
     std::string processes;                              // of a job: those that have it
+    const Explanation* told = nullptr;                  // if it is a finding of the whole job, and of no one recording
 };
 
 void writeFinding(Markup& page, const Recording& recording, const ListedFinding& listed, Sources& sources,

@@ -320,6 +320,8 @@ void Screen::redact(BundleRow& row) {
         case BundleKind::tensors:
         case BundleKind::phases:
         case BundleKind::kernels:
+        case BundleKind::timings:
+        case BundleKind::kernel_times:
         case BundleKind::profile: return;
         case BundleKind::sizes: return changeEntries<SizeEvent>(bytes, [&](auto& each) { state.size(each); });
         case BundleKind::settings: return changeEntries<SettingEntry>(bytes, [&](auto& each) { state.setting(each); });

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "recorder/format/text.h"
+#include "recorder/format/triton_error.h"
 #include "recorder/replay/bundles.h"
 #include "recorder/replay/cost_loops.h"
 
@@ -30,12 +31,14 @@ struct Failures {
 
 using Names = std::vector<std::string_view>;
 
+const Names indexing_operators{"index",          "_unsafe_index", "index_put",     "index_put_", "embedding",
+                               "embedding_bag",  "gather",        "scatter",       "scatter_",   "scatter_add",
+                               "scatter_reduce", "index_select",  "index_add",     "index_copy", "take",
+                               "take_along_dim", "nll_loss",      "cross_entropy", "one_hot"};
+
 /// The operators that can have made a statement of a kernel, or an error from one.
 Names operatorsBehind(const FailureEntry& entry) {
-    if (entry.running && contains(entry.message, "index out of bounds"))
-        return {"index",          "_unsafe_index", "index_put",      "index_put_",   "embedding", "gather",
-                "scatter",        "scatter_add",   "scatter_reduce", "index_select", "index_add", "take",
-                "take_along_dim", "nll_loss",      "cross_entropy",  "one_hot"};
+    if (entry.running && contains(entry.message, "index out of bounds")) return indexing_operators;
     if (entry.running && contains(entry.message, "ZeroDivision"))
         return {"div", "floordiv", "floor_divide", "mod", "remainder", "fmod"};
     if (entry.operation == "to_dtype") return {"convert_element_type", "_to_copy"};
@@ -58,6 +61,8 @@ bool checksResult(const FailureEntry& entry, const Listing& listing) {
 
 std::vector<const Kernel*> kernelsBlamed(const FailureEntry& entry, const Listing& listing) {
     const auto lines = split(listing.text, '\n');
+    const auto quotes = tritonErrorIn(entry.message).quotes;
+    const auto quoted = quotes.empty() ? "" : quotes.front().function;
     std::vector<const Kernel*> blamed;
     for (const auto& kernel : listing.kernels) {
         if (entry.running) {
@@ -65,7 +70,10 @@ std::vector<const Kernel*> kernelsBlamed(const FailureEntry& entry, const Listin
             if (kernel.call_line <= entry.line) blamed.assign(1, &kernel);
             continue;
         }
-        bool holds = entry.statement.empty() && contains(entry.message, kernel.name + "(");
+        // The wrapper's copy of a kernel of the program's has a number after its name.
+        bool holds =
+            (entry.statement.empty() && contains(entry.message, kernel.name + "(")) ||
+            (!quoted.empty() && (kernel.name == quoted || kernel.name.substr(0, kernel.name.rfind('_')) == quoted));
         for (int line = kernel.first_line; !entry.statement.empty() && line < kernel.last_line && !holds; ++line)
             holds = trimmed(lines[static_cast<std::size_t>(line)]) == entry.statement;
         if (holds) blamed.push_back(&kernel);
@@ -73,6 +81,18 @@ std::vector<const Kernel*> kernelsBlamed(const FailureEntry& entry, const Listin
     if (entry.running && !blamed.empty() && blamed.front()->call_line != entry.line && !checksResult(entry, listing))
         blamed.clear();
     return blamed;
+}
+
+/// Inductor copies a Triton kernel of the program's into its wrapper, under a comment that says from where.
+std::string originalOf(const Kernel& kernel, const Listing& listing) {
+    constexpr std::string_view remark = "# Original path: ";
+    const auto lines = split(listing.text, '\n');
+    for (auto line = std::min<std::ptrdiff_t>(kernel.first_line - 1, std::ssize(lines)); line-- > 0;) {
+        const auto text = lines[static_cast<std::size_t>(line)];
+        if (text.starts_with(remark)) return std::string(text.substr(remark.size()));
+        if (text.starts_with("# kernel path:") || contains(text, " = async_compile.")) break;
+    }
+    return {};
 }
 
 bool takesIndices(const Node& node) {
@@ -89,6 +109,7 @@ std::set<NodeId> narrowInKernels(const Recording& recording, BackendFailure& fai
     const auto blamed = kernelsBlamed(failure.entry, listing);
     if (blamed.empty()) return {};
     failure.kernel = blamed.front()->name;
+    failure.copied_from = originalOf(*blamed.front(), listing);
     failure.checks_result = checksResult(failure.entry, listing);
 
     const auto operators = operatorsBehind(failure.entry);
@@ -130,6 +151,17 @@ std::string operationOf(const Node& node) {
     return std::string(name.substr(name.rfind('.') + 1));
 }
 
+std::vector<Node> checksOnDeviceIn(const Graph& graph) {
+    const Names asserting{"_assert_async", "multinomial", "binary_cross_entropy"};
+    std::vector<Node> found;
+    std::ranges::copy_if(graph.nodes, back_inserter(found), [&](const Node& node) {
+        const auto name = isOperation(node) ? operationOf(node) : "";
+        return !name.empty() && (std::ranges::count(indexing_operators, name) > 0 ||
+                                 std::ranges::count(asserting, name) > 0 || takesIndices(node));
+    });
+    return found;
+}
+
 std::string shortNameOf(const Node& node) {
     auto name = operationOf(node);
     return name == "getitem" ? "indexing" : name == "setitem" ? "assignment by index" : name;
@@ -145,8 +177,11 @@ std::string ownWordsOf(std::string_view exception, std::string_view message) {
         words = said.empty() ? "the compiler failed without a word" : said.front();
         if (error != said.end() && !error->starts_with("collect2"))
             words = error->substr(error->find("error: ") + std::string_view("error: ").size());
-    } else if (exception == "CompilationError" || exception == "SubprocException") {
-        // Triton quotes the kernel first, and a worker its traceback.
+    } else if (const auto triton = tritonErrorIn(message); !triton.quotes.empty()) {
+        return (exception.empty() ? "" : "CompilationError: ") +
+               (triton.reason.empty() ? "Triton gives no reason" : cut(triton.reason, longest, "…"));
+    } else if (exception == "SubprocException") {
+        // A worker sends its traceback.
         words = lines.empty() ? words : lines.back();
     }
     // A C++ kernel begins with its own file and line.

@@ -12,6 +12,7 @@ struct BackendFailure {
     FailureEntry entry;
     CompileId compile{};
     std::string kernel;          // that did not compile, or that was running
+    std::string copied_from;     // "kernels.py:12", with its whole path, if that kernel is not of Inductor's making
     std::string wrapper_line;    // of the generated Python, that was running
     bool checks_result = false;  // it is not the kernel that raised, but the check of what it gave
     std::vector<Node> suspects;  // of the tracer's graph, in order. None if it cannot be narrowed
@@ -22,6 +23,9 @@ std::optional<BackendFailure> failureBehind(const Recording& recording, const Pr
 
 /// "relu" for the targets `torch.nn.functional.relu` and `torch.ops.aten.relu.default`.
 std::string operationOf(const Node& node);
+
+/// The operations whose kernels check their data on the device, as an index is checked against its size.
+std::vector<Node> checksOnDeviceIn(const Graph& graph);
 
 /// The same as the user would call it: "indexing" for `operator.getitem`.
 std::string shortNameOf(const Node& node);

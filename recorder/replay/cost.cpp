@@ -154,26 +154,4 @@ std::vector<RemarkEntry> remarksOf(const Recording& recording, CompileId compile
     return bundled<RemarkEntry>(recording.database(), compile, BundleKind::remarks);
 }
 
-std::vector<CallProfile> profileOf(const Recording& recording) {
-    std::vector<CallProfile> all;
-    std::map<CodeId, std::size_t> places;
-    for (const auto& compile : compileCosts(recording)) {
-        for (const auto& each : bundled<ProfileEntry>(recording.database(), compile.row.id, BundleKind::profile)) {
-            // The frames of different models may be those of one decorator.
-            const auto code = compile.row.function.empty() ? compile.row.code : CodeId{-raw(compile.row.id)};
-            const auto [place, is_new] = places.try_emplace(code, all.size());
-            if (is_new) all.push_back({compile.row.id, {}});
-            auto& sum = all[place->second].calls;
-            sum = {sum.calls + each.calls,           sum.compiling_calls + each.compiling_calls,
-                   sum.graph_runs + each.graph_runs, sum.guards + each.guards,
-                   sum.graphs + each.graphs,         sum.python + each.python};
-            break;
-        }
-    }
-    std::ranges::stable_sort(all, std::greater(), [](const CallProfile& each) {
-        return each.calls.guards + each.calls.graphs + each.calls.python;
-    });
-    return all;
-}
-
 }  // namespace unspool

@@ -1,4 +1,4 @@
-// Where compile time went, what the caches did, what the graphs became, and what later calls cost.
+// Where compile time went, what the caches did, and what the graphs became.
 #pragma once
 
 #include <map>
@@ -46,13 +46,5 @@ const CompileCost* costOf(const Recording& recording, CompileId compile);
 std::vector<Kernel> kernelsOf(const Recording& recording, const CompileCost& compile);
 /// Why CUDA graphs were skipped.
 std::vector<RemarkEntry> remarksOf(const Recording& recording, CompileId compile);
-
-struct CallProfile {
-    CompileId entry{};  // the first compile of the function that the program called
-    ProfileEntry calls;
-};
-
-/// The slowest first. Empty unless it was recorded with --profile.
-std::vector<CallProfile> profileOf(const Recording& recording);
 
 }  // namespace unspool

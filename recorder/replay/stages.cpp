@@ -5,12 +5,15 @@
 #include <charconv>
 #include <map>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "recorder/format/backend.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
+#include "recorder/format/wrapper_calls.h"
 #include "recorder/replay/bundles.h"
+#include "recorder/replay/cached_origins.h"
 
 namespace unspool {
 
@@ -34,18 +37,6 @@ std::string whyMissing(const Recording& recording, const std::vector<StageView>&
                                         : "this PyTorch's cache did not keep it";
 }
 
-bool isNameLetter(char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '.';
-}
-
-/// "f" for `f(…)` and for `buf0 = f(…)`.
-std::string_view calleeIn(std::string_view line) {
-    line = trimmed(line.substr(0, line.find('(')));
-    if (const auto equals = line.find(" = "); equals != std::string_view::npos) line.remove_prefix(equals + 3);
-    if (line.ends_with(".run")) line.remove_suffix(4);
-    return std::ranges::all_of(line, isNameLetter) ? line : "";
-}
-
 KernelKind kindOfOperator(std::string_view name) {
     constexpr std::array libraries{"extern_kernels.", ".mkldnn.",    ".mkl.",      ".onednn.",
                                    "_attention",      "convolution", "_scaled_mm", "_c10d_functional"};
@@ -54,41 +45,19 @@ KernelKind kindOfOperator(std::string_view name) {
 }
 
 /// The calls in Inductor's Python wrapper. `named` gives the tracer's nodes for the names in its comments.
-std::vector<Kernel> callsIn(std::string_view code, const std::map<std::string, NodeId, std::less<>>& named) {
-    constexpr std::string_view definition = " = async_compile.";
-    constexpr std::string_view sources = "Source Nodes: [";
-    std::map<std::string, Kernel, std::less<>> defined;
+std::vector<Kernel> callsIn(std::string_view code, const NodesByName& named, bool is_backward) {
     std::vector<Kernel> calls;
-    std::vector<NodeId> commented;
-    Kernel* open = nullptr;
-    int number = 0;
-    for (const auto line : split(code, '\n')) {
-        ++number;
-        if (open != nullptr) {
-            open->last_line = number;
-            if (line.starts_with("'''") || line.starts_with("])")) open = nullptr;
-        } else if (contains(line, definition) && !line.starts_with(' ')) {
-            const std::string name(line.substr(0, line.find(definition)));
-            open = &(defined[name] = {name, KernelKind::fused, number, number});
-            if (line.ends_with(')')) open = nullptr;
-        } else if (trimmed(line).starts_with('#')) {
-            if (!contains(line, sources) || !line.starts_with(' ')) continue;
-            const auto names = line.substr(line.find(sources) + sources.size());
-            commented.clear();
-            for (const auto name : split(names.substr(0, names.find(']')), ',')) {
-                if (const auto found = named.find(trimmed(name)); found != named.end())
-                    commented.push_back(found->second);
-            }
-        } else if (const auto callee = contains(line, "(") && line.starts_with(' ') ? calleeIn(line) : "";
-                   !callee.empty()) {
-            const auto known = defined.find(callee);
-            const bool is_operator = callee.starts_with("extern_kernels.") || callee.starts_with("torch.ops.") ||
-                                     callee.starts_with("aten.");
-            if (known == defined.end() && !is_operator) continue;
-            calls.push_back(is_operator ? Kernel{std::string(callee), kindOfOperator(callee)} : known->second);
-            calls.back().call_line = number;
-            calls.back().origins = std::exchange(commented, {});
+    for (const auto& each : callsInWrapper(code)) {
+        const auto kind = each.is_operator ? kindOfOperator(each.name) : KernelKind::fused;
+        calls.push_back({each.name, kind, each.first_line, each.last_line, each.line});
+        // The comment on a library's call also names what made its inputs. The last name is its own.
+        const auto skipped = is_backward && each.is_operator && !each.sources.empty() ? each.sources.size() - 1 : 0;
+        std::set<NodeId> origins;
+        for (const auto& name : std::span(each.sources).subspan(skipped)) {
+            if (const auto found = named.find(name); found != named.end())
+                origins.insert(found->second.begin(), found->second.end());
         }
+        calls.back().origins.assign(origins.begin(), origins.end());
     }
     return calls;
 }
@@ -100,7 +69,11 @@ void keepOwnNodes(const Recording& recording, const Kernel& kernel, std::vector<
     const auto is_other = [&](NodeId each) {
         return !contains(recording.text(recording.get<NodeRow>(each).target), stem.substr(stem.find('.') + 1));
     };
-    if (!std::ranges::all_of(nodes, is_other)) std::erase_if(nodes, is_other);
+    if (!std::ranges::all_of(nodes, is_other)) {
+        std::erase_if(nodes, is_other);
+    } else if (kernel.nodes.empty() && !nodes.empty()) {
+        nodes = {*std::ranges::max_element(nodes)};  // a comment has the call's own operation last
+    }
 }
 
 void addNodes(const Recording& recording, CompileId compile, Listing& listing) {
@@ -190,16 +163,19 @@ Listing listingOf(const Recording& recording, const StageView& stage) {
     if (stage.stage != Stage::code) return listing;
 
     // Only AOTAutograd's key holds the tracer's graph, so only its hit vouches for the names in the comments.
-    // A backward's comments also have names of its own.
+    // A backward's comments have names of its own, whose lines the cache kept.
     const auto is_aot_hit = [](const CacheEntry& each) {
         return each.kind == CacheKind::aot_autograd && each.state == CacheState::hit;
     };
-    std::map<std::string, NodeId, std::less<>> named;
+    NodesByName named;
     if (stage.cached && !stage.backward &&
         std::ranges::any_of(bundled<CacheEntry>(recording.database(), stage.compile, BundleKind::caches), is_aot_hit)) {
-        for (const auto& node : finishedGraph(recording, stage.traced).nodes) named[node.name] = node.id;
+        for (const auto& node : finishedGraph(recording, stage.traced).nodes) named[node.name] = {node.id};
+    } else if (stage.cached && found != entries.begin() && found[-1].stage == Stage::optimised && found[-1].backward &&
+               stage.backward) {
+        named = originsByLine(recording, stage.traced, found[-1].text, listing.text);
     }
-    listing.kernels = callsIn(listing.text, named);
+    listing.kernels = callsIn(listing.text, named, stage.backward);
     for (auto& each : listing.kernels) keepOwnNodes(recording, each, each.origins);
     if (given(listing.optimised)) addNodes(recording, stage.compile, listing);
     return listing;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "recorder/diagnosis/cost_lines.h"
+#include "recorder/diagnosis/facts/cuda_graphs.h"
 #include "recorder/diagnosis/finding.h"
 #include "recorder/diagnosis/names.h"
 #include "recorder/diagnosis/source_text.h"
@@ -103,24 +104,12 @@ void sayKernels(Page& page, const Recording& recording, const std::vector<Kernel
     sayEach(page, fallbacks);
 }
 
-std::string describeRemark(const Recording& recording, const RemarkEntry& remark) {
-    auto reason = firstLine(remark.words);
-    if (const auto cause = reason.find(" due to "); cause != std::string_view::npos)
-        reason.remove_prefix(cause + std::string_view(" due to ").size());
-    reason = trimmed(reason.substr(0, reason.find("Found from")));
-    const auto at = lineOf(recording, remark);
-    // PyTorch's words end with the stack of the operation, if they name one.
-    const auto frame = remark.words.rfind("File \"");
-    const auto stack = frame == std::string::npos ? "" : std::string_view(remark.words).substr(frame);
-    const auto place = !at.path.empty() ? at.brief()
-                       : stack.empty()
-                           ? ""
-                           : formatted("{}:{}", baseName(between(stack, "\"", "\"")), between(stack, ", line ", ","));
+std::string describeSkip(const CudaGraphSkip& skip) {
     return formatted("{}{}: {}",
-                     !remark.whole   ? "CUDA graphs leave out an operation"
-                     : remark.at_run ? "CUDA graphs were skipped during a call, of this function or another"
-                                     : "CUDA graphs were skipped",
-                     place.empty() ? "" : ", at " + place, sentence(reason));
+                     !skip.remark.whole   ? "CUDA graphs leave out an operation"
+                     : skip.remark.at_run ? "CUDA graphs were skipped during a call, of this function or another"
+                                          : "CUDA graphs were skipped",
+                     skip.at.path.empty() ? "" : ", at " + skip.at.brief(), sentence(skip.words));
 }
 
 void showFunction(Page& page, const Recording& recording, const Function& function, bool is_only) {
@@ -130,13 +119,18 @@ void showFunction(Page& page, const Recording& recording, const Function& functi
     std::vector<Kernel> kernels;
     std::vector<std::string> caches;
     std::vector<std::string> remarks;
+    std::vector<std::string> changes;
+    std::int64_t captures = 0;
     for (const auto* each : function.compiles) {
         operations += sizes.contains(each->row.id) ? sizes.at(each->row.id) : 0;
         late += each->late_seconds;
         std::ranges::move(kernelsOf(recording, *each), back_inserter(kernels));
         for (const auto& cache : each->caches) caches.push_back(describeCache(cache));
-        for (const auto& remark : remarksOf(recording, each->row.id))
-            remarks.push_back(describeRemark(recording, remark));
+        for (const auto& skip : cudaGraphSkipsOf(recording, each->row.id)) remarks.push_back(describeSkip(skip));
+        captures += std::ssize(capturesOf(recording, each->row.id));
+        if (const auto change = whatDiffers(recording, each->row.id); !change.empty())
+            changes.push_back(
+                formatted("Compile {} took {}: {}", each->row.label, secondsText(each->seconds), sentence(change)));
         const auto last = std::find_if(each->phases.rbegin(), each->phases.rend(),
                                        [](const Phase& phase) { return phase.unfinished; });
         if (last != each->phases.rend())
@@ -153,8 +147,10 @@ void showFunction(Page& page, const Recording& recording, const Function& functi
     if (!is_only && !longest.empty()) page.line("{}Mostly {}.", detail_indent, listed(longest, 4));
     if (late >= 0.05)
         page.line("{}{} of it came after the trace, as when backward() first ran.", detail_indent, secondsText(late));
+    sayEach(page, changes);
     sayEach(page, caches);
     sayKernels(page, recording, kernels);
+    if (captures > 0) page.line("{}PyTorch recorded {} of it.", detail_indent, counted(captures, "CUDA graph"));
     sayEach(page, remarks);
 }
 
@@ -166,43 +162,6 @@ void listLines(Page& page, const Recording& recording) {
     for (const auto& each : busiest)
         page.line("  {:>7}  {:<{}}  {}", each.operations, each.at.brief(), width,
                   cut(statementAt(recording, each.at), 100, "…"));
-}
-
-std::string durationText(double nanoseconds) {
-    return nanoseconds < 1e6   ? formatted("{:.1f} µs", nanoseconds / 1e3)
-           : nanoseconds < 1e9 ? formatted("{:.1f} ms", nanoseconds / 1e6)
-                               : secondsText(nanoseconds / 1e9);
-}
-
-void listCalls(Page& page, const Recording& recording) {
-    if (recording.meta("profiled").empty()) {
-        if (recording.facts().engine == "dynamo")
-            page.text += "\nTo see where the time of later calls goes, record with --profile.\n";
-        return;
-    }
-    const auto profiles = profileOf(recording);
-    page.text += profiles.empty() ? "\nNo compiled call was timed.\n" : "\nA later call, on average\n";
-    for (const auto& [entry, calls] : firstFew(profiles, most_functions)) {
-        const auto timed = static_cast<double>(calls.calls - calls.compiling_calls);
-        const auto total = static_cast<double>(calls.guards + calls.graphs + calls.python);
-        const auto name = nameOfCompiled(recording, entry);
-        if (timed <= 0 || total <= 0) {
-            page.line("  {}: {}, and none that did not compile", name, counted(calls.calls, "call"));
-            continue;
-        }
-        page.line("  {}: {}, over {} that did not compile", name, durationText(total / timed),
-                  counted(calls.calls - calls.compiling_calls, "call"));
-        const auto part = [&](std::int64_t time, const std::string& what) {
-            page.line("  {:>10}  {:>3.0f}%  {}", durationText(static_cast<double>(time) / timed),
-                      100 * static_cast<double>(time) / total, what);
-        };
-        part(calls.graphs,
-             formatted("in graphs, of which it runs {:.3g}", static_cast<double>(calls.graph_runs) / timed));
-        part(calls.guards, "in guards");
-        part(calls.python, "in uncompiled Python, and in entering compiled code");
-    }
-    sayRest(page, profiles.size(), most_functions);
-    if (!profiles.empty()) page.line("These are the CPU's times. Work on a GPU counts where the program waits for it.");
 }
 
 }  // namespace
@@ -232,7 +191,7 @@ std::string costText(const Recording& recording) {
         page.line("The release that made this recording kept no times.");
     }
     listLines(page, recording);
-    if (seconds > 0) listCalls(page, recording);
+    if (seconds > 0) page.text += profileText(recording);
     for (const auto& each : findingsOf(recording)) {
         if (each.kind != ProblemKind::cost) continue;
         page.line("");

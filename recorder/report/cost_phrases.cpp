@@ -70,23 +70,6 @@ std::string describeKernels(const std::vector<Kernel>& kernels) {
     return listed(parts);
 }
 
-std::vector<SourceLine> linesOf(const Recording& recording, const Kernel& kernel) {
-    std::vector<SourceLine> lines;
-    for (const auto origin : kernel.origins) {
-        const auto node = recording.get<NodeRow>(origin);
-        if (node.op == NodeOp::placeholder || node.step > recording.lastStep()) continue;
-        auto at = lineBehind(recording, node.step);
-        if (!at.path.empty() && std::ranges::count(lines, at) == 0) lines.push_back(std::move(at));
-    }
-    return lines;
-}
-
-SourceLine lineOf(const Recording& recording, const RemarkEntry& remark) {
-    if (!given(remark.node)) return {};
-    const auto lines = linesOf(recording, {.origins = originsOf(recording, remark.node)});
-    return lines.empty() ? SourceLine() : lines.front();
-}
-
 std::string keyChangesText(const std::vector<KeyChange>& changes) {
     constexpr std::size_t most_changes = 8;
     constexpr std::size_t most_parts = 6;

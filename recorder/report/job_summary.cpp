@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "recorder/diagnosis/rank_findings.h"
 #include "recorder/replay/diff.h"
 #include "recorder/report/progress.h"
 
@@ -43,6 +44,7 @@ Job readJob(const std::vector<std::filesystem::path>& files, Audience audience) 
     Job job;
     std::map<std::string, std::size_t> known;
     std::map<std::string, std::size_t> known_findings;
+    RankComparison ranks;
     for (const auto& file : files) {
         Progress::reach("Reading recordings", job.members.size() + job.unreadable.size(), files.size());
         try {
@@ -57,6 +59,7 @@ Job readJob(const std::vector<std::filesystem::path>& files, Audience audience) 
             for (const auto& each : findingsOf(recording)) {
                 if (!known_findings.contains(each.id)) explain(recording, each);
             }
+            if (files.size() > 1) ranks.add(recording, job.members.size());
             for (const auto& each : findingsOf(recording)) {
                 const auto [place, is_new] = known_findings.try_emplace(each.id, job.findings.size());
                 if (is_new) job.findings.push_back({each, explain(recording, each), {}});
@@ -81,6 +84,8 @@ Job readJob(const std::vector<std::filesystem::path>& files, Audience audience) 
     }
     if (job.members.empty())
         throw Error(job.unreadable.empty() ? "there is no recording to read" : job.unreadable.front());
+    for (auto& each : ranks.findings(audience))
+        job.findings.push_back({std::move(each.finding), std::move(each.explanation), std::move(each.members)});
     std::ranges::stable_sort(job.problems, {}, [](const JobProblem& each) { return severityOf(each.problem); });
     std::ranges::stable_sort(job.findings, {}, [](const JobFinding& each) { return severityOf(each.finding); });
     for (std::size_t index = 0; index < job.problems.size(); ++index) {

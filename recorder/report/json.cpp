@@ -7,6 +7,7 @@
 #include "recorder/replay/checked_exports.h"
 #include "recorder/replay/comparisons.h"
 #include "recorder/replay/cost_keys.h"
+#include "recorder/report/cost_change.h"
 #include "recorder/report/phrases.h"
 #include "recorder/report/sizes.h"
 
@@ -398,6 +399,20 @@ std::string diffJson(const Recording& before, const Recording& after, const Diff
         json["verdicts"].push_back({{"function", each.function}, {"a", each.before}, {"b", each.after}});
     if (diff.parting)
         json["parting"] = {{"a", place(before, diff.parting->before)}, {"b", place(after, diff.parting->after)}};
+    json["outcome"] = nullptr;
+    if (const auto change = costChangeOf(before, after)) {
+        auto& outcome =
+            json["outcome"] = {{"b_is", word(change->standing)},
+                               {"compile_seconds", {{"a", change->compiling_before}, {"b", change->compiling_after}}},
+                               {"calls", Json::array()}};
+        for (const auto& each : change->counts) outcome[each.name] = {{"a", each.before}, {"b", each.after}};
+        for (const auto& each : change->calls)
+            outcome["calls"].push_back({{"function", each.function},
+                                        {"a", each.before},
+                                        {"b", each.after},
+                                        {"speedup", each.speedup.value},
+                                        {"speedup_range", {each.speedup.low, each.speedup.high}}});
+    }
     json["cache_keys"] = Json::array();
     for (const auto& each : keyChanges(before, after)) {
         auto parts = Json::array();

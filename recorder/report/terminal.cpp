@@ -8,6 +8,7 @@
 #include "recorder/format/text.h"
 #include "recorder/replay/sizes.h"
 #include "recorder/report/cost.h"
+#include "recorder/report/cost_change.h"
 #include "recorder/report/page.h"
 #include "recorder/report/phrases.h"
 
@@ -148,6 +149,8 @@ std::string diffText(const Recording& before, const Recording& after, const Diff
         showAlignment(page, before, after, *diff.alignment);
         page.line("No tensor's data was compared. To find a wrong number, run the program under `unspool verify`.");
     }
+    if (const auto change = costChangeOf(before, after); change && !describeCostChange(*change).empty())
+        page.paragraph(describeCostChange(*change), "", "  ");
     const auto keys = keyChangesText(keyChanges(before, after));
     if (diff.empty())
         return page.text + (keys.empty() ? "No differences.\n" : "No differences in what was traced.\n" + keys);

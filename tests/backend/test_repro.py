@@ -1,8 +1,10 @@
 """`unspool repro`: the smallest script that fails as the recorded graph did."""
 
 import re
+import runpy
 
 import pytest
+import torch
 import unspool
 from backend.test_findings import BROKEN_RELU
 from harness import assert_refused, cli, needs_torch
@@ -60,3 +62,30 @@ def test_a_finding_with_no_failing_graph_is_refused(record, tmp_path):
         run.repro(tmp_path / "repro.py")
     assert not (tmp_path / "repro.py").exists()
     assert "runs the code that the recording names" in " ".join(cli("repro", "--help").stdout.split())
+
+
+@needs_torch(2, 8)
+def test_a_graph_with_flex_attention_runs_compiled_and_not_and_its_repro_keeps_tf32(record, tmp_path):
+    run = record(
+        """
+        from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+        seen = []
+        q, bias, window = torch.rand(1, 1, 128, 16), torch.rand(128), torch.tensor(9)
+        mask = create_block_mask(lambda b, h, i, j: (i - j).abs() < window, 1, 1, 128, 128, device="cpu")
+        def attend(q):
+            return flex_attention(q.sin(), q, q, lambda score, b, h, i, j: score + bias[j], mask) * 2
+        seen.append(torch.compile(attend, backend=lambda graph, inputs: seen.extend(inputs) or graph)(q))
+        torch.set_float32_matmul_precision("high")
+        try:
+            torch.compile(attend)(q.double())  # Inductor has no such kernel
+        except Exception:
+            torch.set_float32_matmul_precision("highest")
+        """
+    )
+    run.graphs[0].export(path=tmp_path / "graph.py")
+    graph = runpy.run_path(str(tmp_path / "graph.py"))["Graph"]()
+    *inputs, result = run.result["seen"]
+    for model in (graph, torch.compile(graph, backend="aot_eager", fullgraph=True)):
+        torch.testing.assert_close(model(*inputs)[0], result)
+    assert "fails in the same way" in cli("repro", run.path, cwd=tmp_path).stdout
+    assert "torch.backends.cuda.matmul.allow_tf32 = True" in (tmp_path / "repro.py").read_text()

@@ -221,8 +221,10 @@ def test_every_topic_has_a_test_and_a_line_in_the_manual():
     declared = re.search(r"UNSPOOL_WORDS\(Topic,(.*?)\)", (ROOT / "recorder/diagnosis/finding.h").read_text(), re.S)
     topics = set(re.findall(r"\w+", re.sub("//.*", "", declared[1])))
     tested = {case.topic for module in (test_breaks, test_errors, test_recompiles) for case in module.CASES.values()}
-    for folder in ("export", "backend", "verify"):
+    for folder in ("export", "backend", "verify", "gpu"):
         tested.update(*(re.findall(r'"(\w+)"', each.read_text()) for each in (ROOT / "tests" / folder).glob("*.py")))
     assert topics - tested <= {"unknown", "wrapper_prefix", "tracer_fault"}
-    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("findings", "export", "backend", "verify"))
+    manual = "".join(
+        (ROOT / f"docs/{page}.md").read_text() for page in ("clusters", "findings", "export", "backend", "verify")
+    )
     assert topics <= set(re.findall(r"`(\w+)`", manual))

@@ -191,6 +191,8 @@ ELSEWHERE = {
     "leaked_fake silently_fixed",
     "../verify/test_command.py": "wrong_result",
     "../backend/test_cost.py": "slow_compile",
+    "../backend/test_profile.py": "slow_run",
+    "../backend/test_ranks.py": "ranks_differ",
 }
 
 
@@ -220,6 +222,6 @@ def test_every_cause_has_a_test_and_a_line_in_the_manual():
     declared = re.search(r"UNSPOOL_WORDS\(Cause,(.*?)\)", (ROOT / "recorder/format/vocabulary.h").read_text(), re.S)
     assert causes == set(re.findall(r"\w+", re.sub("//.*", "", declared[1])))
     assert causes == set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/causes.md").read_text(), re.M))
-    assert causes - {"unknown", "slow_run", "ranks_differ"} == set(CASES) | set(" ".join(ELSEWHERE.values()).split())
+    assert causes - {"unknown"} == set(CASES) | set(" ".join(ELSEWHERE.values()).split())
     for file, names in ELSEWHERE.items():
         assert all(f'"{name}"' in (ROOT / "tests/engine" / file).read_text() for name in names.split())

@@ -75,11 +75,14 @@ Rows functionRows(Cursor& cursor, double total) {
 Rows profileRows(const Recording& recording) {
     constexpr double nanosecond = 1e-9;
     Rows rows;
-    for (const auto& [entry, calls] : profileOf(recording)) {
+    for (const auto& profile : profileOf(recording)) {
+        const auto& calls = profile.calls;
         const auto part = [&](std::int64_t time) { return static_cast<double>(time) * nanosecond; };
         const double total = std::max(part(calls.guards + calls.graphs + calls.python), nanosecond);
         auto& row = rows.emplace_back(
-            timedRow(shown(nameOfCompiled(recording, entry) + ", " + counted(calls.calls, "call")), total, total));
+            timedRow(shown(nameOfCompiled(recording, profile.entry) + ", " + counted(calls.calls, "call") +
+                           (profile.speedup ? ", " + describeSpeedup(*profile.speedup) : "")),
+                     total, total));
         row.open = true;
         row.children =
             [parts = Rows{timedRow("guards", part(calls.guards), total), timedRow("graphs", part(calls.graphs), total),

@@ -139,7 +139,26 @@ class CompileCost(Answer):
     cache: str | None
     caches: list[Answer]
     kernels: list[Answer]
+    differs: str | None
     cuda_graph_skips: list[Answer]
+    cuda_graph_recordings: list[Answer]
+
+
+class CallProfile(Answer):
+    function: str
+    calls: int
+    compiling_calls: int
+    timed_calls: int
+    eager_calls: int
+    graph_runs: int
+    seconds: Answer
+    compiled: Answer | None
+    eager: Answer | None
+    speedup: float | None
+    speedup_range: list[float] | None
+    break_even_calls: int | None
+    set_aside: dict[str, Answer]
+    compiles: list[Answer]
 
 
 class Cost(Answer):
@@ -147,11 +166,13 @@ class Cost(Answer):
     phases: dict[str, float]
     compiles: list[CompileCost]
     lines: list[Answer]
-    profile: list[Answer] | None
+    profile: list[CallProfile] | None
+    kernel_times: list[Answer]
 
 
 class Diff(Answer):
     same: bool
+    outcome: Answer | None
     cache_keys: list[Answer]
     findings_gone: list[Finding]
     findings_new: list[Finding]

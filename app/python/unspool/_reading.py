@@ -90,6 +90,10 @@ class Recording:
         """Where compile time went, what the caches did, and what the graphs became."""
         return parse(Cost, self._native.cost())
 
+    def write_trace(self, path: AnyPath = "trace.json", *, force: bool = False) -> None:
+        """Writes the compiles, their phases and the timed calls as a trace that Perfetto opens."""
+        self._native.write_trace(path, force)
+
     def repro(
         self, path: AnyPath = "repro.py", *, finding: int | None = None, time_limit: int = 300, force: bool = False
     ) -> bool:

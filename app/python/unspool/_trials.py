@@ -37,13 +37,21 @@ def fails_uncompiled(script: Path) -> bool:
         del os.environ["TORCHDYNAMO_DISABLE"]
 
 
+def with_tritons_causes(error: BaseException) -> str:
+    """As the recording has it. Triton's compiler gives its reason only in the innermost of its errors."""
+    cause = error.__cause__ or error.__context__
+    if cause is None or all(each.__name__ != "CompilationError" for each in type(error).__mro__):
+        return str(error)
+    return f"{error}\n\nCaused by {type(cause).__name__}: {with_tritons_causes(cause)}"
+
+
 def reply_to(script: Path) -> str:
     error = raised_by(script)
     if error is None:
         return ""
     frames = traceback.extract_tb(error.__traceback__)
     uncompiled = "fails" if fails_uncompiled(script) else "runs"
-    message = str(error).replace("\0", " ").replace("\x1f", " ")
+    message = with_tritons_causes(error).replace("\0", " ").replace("\x1f", " ")
     return "\x1f".join([type(error).__name__, frames[-1].name if frames else "", uncompiled, message])
 
 

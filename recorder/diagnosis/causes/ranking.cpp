@@ -30,6 +30,7 @@ bool isExpected(const Recording& recording, const Finding& finding) {
     if (finding.kind == ProblemKind::error) return onnxRecovered(recording, finding.lead());
     switch (finding.topic) {
         case Topic::optimizer:
+        case Topic::data_parallel:
         case Topic::disabled: return finding.cost.uncompiled.empty() && !facts.forecast;
         case Topic::cached: return !is_users;
         case Topic::mutation: {
@@ -71,15 +72,15 @@ std::optional<Finding> findingOfDeath(const Recording& recording, const std::vec
     const bool is_export =
         is_refused || (isInExport(path) && std::ranges::count(others, ProblemKind::error, &Finding::kind) == 0);
     // A compiled module's weights are saved under `_orig_mod.`, and the plain module then refuses to load them.
-    const bool is_overwritten = says(facts.died_of, Sign::overwritten_output);
-    if (!is_export && !is_overwritten && !says(facts.died_of, Sign::wrapper_prefix)) return std::nullopt;
+    const bool is_backends = says(facts.died_of, Sign::overwritten_output) || isLateDeviceAssert(recording, others);
+    if (!is_export && !is_backends && !says(facts.died_of, Sign::wrapper_prefix)) return std::nullopt;
     Finding finding{{},
                     ProblemKind::error,
                     is_export ? Cause::unknown : Cause::user_exception,
-                    is_refused       ? Topic::refused_input
-                    : is_export      ? Topic::export_failed
-                    : is_overwritten ? Topic::exception
-                                     : Topic::wrapper_prefix,
+                    is_refused    ? Topic::refused_input
+                    : is_export   ? Topic::export_failed
+                    : is_backends ? Topic::exception
+                                  : Topic::wrapper_prefix,
                     origin->at,
                     {},
                     origin->function};
@@ -112,7 +113,8 @@ struct RankedFindings {
         for (auto& each : all) placeInBackend(recording, each);
         std::ranges::move(verifyFindings(recording), back_inserter(all));
         std::ranges::move(exportFindings(recording, all), back_inserter(all));
-        std::ranges::move(costFindings(recording), back_inserter(all));
+        for (const auto find : {costFindings, slowCallFindings, cudaGraphFindings})
+            std::ranges::move(find(recording), back_inserter(all));
         std::unordered_map<std::string, int> seen;
         int order = 0;
         int passed = 0;
@@ -175,6 +177,7 @@ struct RankedFindings {
 
 std::pair<int, int> severityOf(const Finding& finding) {
     const bool gives_wrong_results = finding.kind == ProblemKind::wrong || finding.topic == Topic::late_hook ||
+                                     finding.topic == Topic::collective_order ||
                                      (finding.topic == Topic::frozen && finding.lead().title != "getenv");
     const bool compiles_nothing = finding.topic == Topic::bypassed || finding.topic == Topic::switched_off;
     const int rank = finding.expected                          ? 4

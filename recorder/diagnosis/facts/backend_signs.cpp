@@ -11,6 +11,8 @@ namespace unspool {
 namespace {
 
 constexpr std::array signs{
+    BackendSign{
+        "device-side assert|cuda driver error: 710|cudaerrorassert", Topic::device_assert, {}, {}, true, "inductor"},
     BackendSign{"invalidcxxcompiler|compiler: cl is not found", Topic::compiler,
                 "Inductor builds its kernels for the CPU with a C++ compiler, and finds none that runs.",
                 "Install g++, or name a compiler that works in the variable CXX."},
@@ -60,11 +62,7 @@ constexpr std::array signs{
                 Topic::autograd_rule,
                 "A backward function must give one gradient for each input of its forward, and of that input's shape.",
                 "Mend what that backward function returns."},
-    BackendSign{
-        "output of cudagraphs", Topic::backend_limit,
-        "With CUDA graphs, each call writes its results into the memory of the call before.",
-        "Keep a clone() of each result that must outlive the next call, and make it outside the compiled function.",
-        true, "inductor"},
+    BackendSign{"output of cudagraphs", Topic::overwritten_output, {}, {}, true, "inductor"},
     BackendSign{"could not guard on data-dependent|could not extract specialized "
                 "integer|datadependentoutputexception|dynamicoutputshapeexception",
                 Topic::backend_limit, "The backend needs to know a size that depends on a tensor's data.",

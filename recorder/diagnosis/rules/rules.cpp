@@ -15,7 +15,7 @@ constexpr std::array export_matches{matchDeclaredSize, matchExportData, matchExp
                                     matchLowering,     matchDataGuard,  matchExportFailure};
 constexpr std::array blocker_matches{
     matchStrictOutput, matchBackend,   matchConstraint, matchGivingUp,    matchDataSize,   matchBranch,
-    matchScalar,       matchOptimizer, matchOutput,     matchRefusedCall, matchMark,       matchTensorHook,
+    matchScalar, matchDataParallel, matchOptimizer, matchOutput,     matchRefusedCall, matchMark,       matchTensorHook,
     matchByName,       matchMisuse,    matchException,  matchTracerFault, matchUntraceable};
 
 template <class Matches, class Subject>
@@ -64,6 +64,13 @@ AnyRule ruleFor(Topic topic) {
           own_backend}},
         {tellWrongResult, {wrong_result, rounding, not_compared}},
         {tellSlowCompile, {unrolled_loop, repeated_block}},
+        {tellSlowerThanEager, {slower_than_eager}},
+        {tellCudaGraphSkipped, {cuda_graph_skipped}},
+        {tellCudaGraphRecordedAgain, {cuda_graph_recorded_again}},
+        {tellOverwrittenOutput, {overwritten_output}},
+        {tellOwnKernel, {own_kernel}},
+        {tellDeviceAssert, {device_assert}},
+        {tellDataParallel, {data_parallel}},
         {tellNotCompiled, {skipped_frame, never_called, bypassed, switched_off}},
         {readSizeChange, {size, size_one, size_condition, fixed_size, parameter_size}},
         {readTensorChange, {rank, stride, dtype, requires_grad, mode, inference_tensor, aliasing}},

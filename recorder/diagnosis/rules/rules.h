@@ -30,7 +30,7 @@ RowMatch matchDeclaredSize, matchExportData, matchExportClass, matchExportState,
     matchExportFailure, matchNotCompiled, matchHazard;
 BlockerMatch matchStrictOutput, matchBackend, matchConstraint, matchMisuse, matchException, matchGivingUp,
     matchDataSize, matchBranch, matchScalar, matchOptimizer, matchOutput, matchRefusedCall, matchMark, matchTensorHook,
-    matchByName, matchTracerFault, matchUntraceable;
+    matchByName, matchDataParallel, matchTracerFault, matchUntraceable;
 
 void applyRule(FindingTeller& teller);
 /// Null if the topic is no break's.
@@ -49,6 +49,9 @@ Rule tellExportFailure, tellDeclaredSize, tellAutomaticSize, tellDataGuard, tell
     tellExportState, tellLowering, tellRefusedInput, tellLostRange, tellExportRaised;
 /// For an exported program whose own guards raise a NameError. False if no input comes through `**keywords`.
 bool tellKeywordGuards(FindingTeller& teller);
+
+Rule tellSlowerThanEager, tellCudaGraphSkipped, tellCudaGraphRecordedAgain, tellOverwrittenOutput, tellOwnKernel,
+    tellDeviceAssert, tellDataParallel;
 
 /// The headline and evidence of a failure that only its cause can describe.
 void describeFailure(FindingTeller& teller);

@@ -68,7 +68,7 @@ def _watch_dynamo(output: str, run: str) -> None:
     _recorders.append(native.Recorder(output, run, sys.version.split()[0], _KEEP_DATA))
     _recorders[-1].attach(str(sys.modules["torch"].__version__))
     if _SETTINGS.get("profile"):
-        _recorders[-1].profile()
+        _recorders[-1].profile(_SETTINGS["profile"] == "against_eager")
     if _SETTINGS.get("verify"):
         _start_verifying(_recorders[-1])
 
