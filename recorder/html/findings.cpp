@@ -87,7 +87,10 @@ void writeProvedFix(Markup& page, const std::vector<ProvedChange>& changes, Sour
         page.add(R"( <span class="faint">{}</span><pre>)", each.changes);
         for (const std::string_view line : each.lines) {
             const bool is_place = line.starts_with('@');
-            page.add(R"(<span class="{}">{}</span>)", is_place ? "faint" : line.starts_with('+') ? "added" : "removed",
+            page.add(R"(<span class="{}">{}</span>)",
+                     is_place                ? "faint"
+                     : line.starts_with('+') ? "added"
+                                             : "removed",
                      line.substr(is_place ? 1 : 0));
         }
         page.add("</pre></div>");

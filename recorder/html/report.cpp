@@ -147,8 +147,8 @@ Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should
         const auto& recording = recording_of(each.members.front());
         const ReadLock lock(recording);
         if (each.finding.cause == Cause::ranks_differ) {
-            writer.addFinding(recording, {each.finding, numbers, index + 1, each.members.front(), namesOf(job, each.members),
-                                          &each.explanation});
+            writer.addFinding(recording, {each.finding, numbers, index + 1, each.members.front(),
+                                          namesOf(job, each.members), &each.explanation});
             continue;
         }
         const auto own = std::ranges::find(findingsOf(recording), each.finding.id, &Finding::id);

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import textwrap
+
 from harness import ROOT, TORCH
 
 _SECONDS = re.compile(r"(: | That took )[\d.]+ s of the [\d.]+ s spent compiling\.")

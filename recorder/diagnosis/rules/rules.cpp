@@ -14,9 +14,9 @@ namespace {
 constexpr std::array export_matches{matchDeclaredSize, matchExportData, matchExportClass,  matchExportState,
                                     matchLowering,     matchDataGuard,  matchExportFailure};
 constexpr std::array blocker_matches{
-    matchStrictOutput, matchBackend,   matchConstraint, matchGivingUp,    matchDataSize,   matchBranch,
-    matchScalar, matchDataParallel, matchOptimizer, matchOutput,     matchRefusedCall, matchMark,       matchTensorHook,
-    matchByName,       matchMisuse,    matchException,  matchTracerFault, matchUntraceable};
+    matchStrictOutput, matchBackend,      matchConstraint, matchGivingUp,  matchDataSize,    matchBranch,
+    matchScalar,       matchDataParallel, matchOptimizer,  matchOutput,    matchRefusedCall, matchMark,
+    matchTensorHook,   matchByName,       matchMisuse,     matchException, matchTracerFault, matchUntraceable};
 
 template <class Matches, class Subject>
 std::optional<Topic> firstMatch(const Matches& matches, const Recording& recording, const Subject& subject) {
