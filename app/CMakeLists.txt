@@ -1,5 +1,5 @@
 if(UNSPOOL_PYTHON)
-    folder_library(unspool_cli cli PUBLIC unspool_html unspool_report unspool_export unspool_writer
+    folder_library(unspool_cli cli PUBLIC unspool_logs unspool_html unspool_report unspool_export unspool_writer
                    PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
     optimise_lightly(unspool_cli)
 

@@ -3,14 +3,16 @@
 
 find_package(Threads REQUIRED)
 find_package(SQLite3 QUIET)
+find_package(ZLIB QUIET)
 find_package(fmt CONFIG QUIET)
 find_package(spdlog CONFIG QUIET)
 find_package(nlohmann_json 3.10 CONFIG QUIET)
 find_package(CLI11 CONFIG QUIET)
 find_library(ZSTD_LIBRARY zstd)
-if(NOT (SQLite3_FOUND AND fmt_FOUND AND spdlog_FOUND AND nlohmann_json_FOUND AND CLI11_FOUND AND ZSTD_LIBRARY))
+if(NOT (SQLite3_FOUND AND ZLIB_FOUND AND fmt_FOUND AND spdlog_FOUND AND nlohmann_json_FOUND AND CLI11_FOUND
+        AND ZSTD_LIBRARY))
     message(FATAL_ERROR "A library is missing. On Debian or Ubuntu:\n  sudo apt-get install libsqlite3-dev "
-                        "libzstd-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libcli11-dev")
+                        "libzstd-dev zlib1g-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libcli11-dev")
 endif()
 
 if(UNSPOOL_PYTHON)

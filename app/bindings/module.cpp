@@ -79,7 +79,14 @@ void bindReading(py::module_& module) {
             exported.throwIfAnyRefused();
             return exported.files;
         });
-    module.def("job_summary", [](const fs::path& folder) { return summaryJson(readJob(recordingsIn(folder))); });
+    py::class_<logs::Input>(module, "Input")
+        .def(py::init([](const fs::path& path, const std::optional<fs::path>& source) { return inputOf(path, source.value_or("")); }))
+        .def_property_readonly("path", &logs::Input::path)
+        .def_property_readonly("first", &logs::Input::first);
+    module.def("job_summary", [](const fs::path& folder, const std::optional<fs::path>& source) {
+        const auto input = inputOf(folder, source.value_or(""));
+        return summaryJson(readJob(input.recordings().empty() ? recordingsIn(folder) : input.recordings()));
+    });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <pybind11/pybind11.h>
 #include "app/cli/fix.h"
+#include "recorder/logs/input.h"
 #include "recorder/replay/recording.h"
 
 namespace unspool {
@@ -10,6 +11,12 @@ namespace unspool {
 /// Lets Ctrl-C stop Graphviz.
 inline bool interrupted() {
     return PyErr_CheckSignals() != 0;
+}
+
+inline logs::Input inputOf(const std::filesystem::path& path, const std::filesystem::path& source = {}) {
+    return logs::Input(path, source, [] {
+        if (interrupted()) throw pybind11::error_already_set();
+    });
 }
 
 /// Stages, cost and repros.

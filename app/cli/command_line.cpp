@@ -18,6 +18,7 @@ namespace unspool::cli {
 namespace {
 
 constexpr int bad_input = 2;
+constexpr const char* about_source = "For a log, the folder that has the program's files";
 constexpr const char* about_force = "Replace a file even if unspool did not write it, or it has been changed";
 
 /// Everything from the script's name, `-m` or `--` on belongs to the program, however much it looks like ours.
@@ -51,8 +52,9 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
             const Progress progress("Reading " + read.file);
             status = command(read);
         });
-        made->add_option(file, read.file, "A recording")->required()->type_name("");
-        if (command != exportGraph && command != report) made->add_flag("--json", read.json, "Print JSON");
+        made->add_option(file, read.file, command == importLog ? "A log, or a folder of them" : "A recording, or a TORCH_TRACE log")->required()->type_name("");
+        made->add_option("--source", read.source, about_source)->type_name("DIR");
+        if (command != exportGraph && command != report && command != importLog) made->add_flag("--json", read.json, "Print JSON");
         if (command == exportGraph || command == report || command == summary || command == cost)
             made->add_flag("--force", read.force, about_force);
         return made;
@@ -137,16 +139,18 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
     command = app.add_subcommand("view", "Replay a recording in the window")->callback([&] {
         status = view(viewing, installation);
     });
-    command->add_option("FILE", viewing.files, "A recording, a job's folder, or two recordings to compare")
+    command->add_option("FILE", viewing.files, "A recording or a log, a job's folder, or two files to compare")
         ->expected(0, 2)
         ->type_name("");
     command->add_option("--step", viewing.step, "Open at this step")->type_name("N|failure");
+    command->add_option("--source", viewing.source, about_source)->type_name("DIR");
     command->add_option("--rank", viewing.rank, "In a folder, open this rank")->type_name("N");
     command->add_option("--screenshot", viewing.screenshot, "Save a picture of the window and exit; needs no display")
         ->type_name("PNG");
     command->add_flag("--force", viewing.force, about_force);
 
     command = reading("summary", "List the findings of a recording, or of a job's folder", "FILE", summary);
+    command->add_option("--format", read.format, "text, json, github for annotations, or sarif")->type_name("FORMAT");
     command->add_flag("--all", read.all, "List every problem, with the tracer's own messages");
     command
         ->add_option("--fail-on", read.fail_on,
@@ -160,6 +164,9 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
     command->add_option("--write-baseline", read.write_baseline, "Write the findings to a file, for --baseline")
         ->type_name("FILE.json");
 
+    reading("import", "Keep a TORCH_TRACE log, or a folder of them, as recordings", "LOG", importLog)
+        ->add_option("-o,--output", read.output, "By default run.unspool, or DIR/ for one file a process")
+        ->type_name("FILE");
     reading("report", "Write one HTML page on a recording, or on a job's folder", "FILE", report)
         ->add_option("-o,--output", read.output, "By default, report.html")
         ->type_name("FILE");

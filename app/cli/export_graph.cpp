@@ -37,7 +37,8 @@ int graphNumbered(const Recording& recording, const std::string& name, bool has_
 
 int exportGraph(const ReadOptions& options) {
     const auto format = options.format.empty() ? exportFormatFor(options.output) : exportFormatNamed(options.format);
-    const Recording recording(options.file);
+    const auto input = oneOf(options.file, options);
+    const Recording recording(input.first());
     const auto stage = options.stage.empty() ? "dynamo" : lowered(options.stage);
     if (!options.subject.empty() && stage != "dynamo")
         throw Error("a partial graph has no later stage: give --graph in place of --step");
@@ -65,7 +66,8 @@ int exportGraph(const ReadOptions& options) {
 }
 
 int cost(const ReadOptions& options) {
-    const Recording recording(options.file);
+    const auto input = oneOf(options.file, options);
+    const Recording recording(input.first());
     if (!options.output.empty())
         writeWhole(options.output, stamped(costTrace(recording), Remark::json), replaceAnyIf(options.force));
     print(options.json ? costJson(recording) : costText(recording));

@@ -4,11 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "recorder/logs/input.h"
+
 namespace unspool::cli {
 
 struct ReadOptions {
     std::string file;
     std::string subject;  // a name, a step or a second file
+    std::string source;   // the folder of a log's program
     bool json = false;
     bool all = false;
     bool force = false;
@@ -20,6 +23,10 @@ struct ReadOptions {
 /// Writes to standard output. A reader that has gone away is no error.
 void print(std::string_view text);
 
+/// For a command that reads one recording. Of logs of several processes it takes the first, and says so.
+logs::Input oneOf(const std::string& file, const ReadOptions& options);
+
+int importLog(const ReadOptions& options);
 int summary(const ReadOptions& options);
 int explainFunction(const ReadOptions& options);
 int show(const ReadOptions& options);

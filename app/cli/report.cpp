@@ -11,7 +11,7 @@ namespace unspool::cli {
 int report(const ReadOptions& options) {
     const auto output = options.output.empty() ? "report.html" : options.output;
     requireReplaceable(output, replaceAnyIf(options.force));
-    const auto made = html::reportOn(options.file);
+    const auto made = html::reportOn(logs::Input(options.file, options.source).path());
     writeWhole(output, stamped(made.text, Remark::markup), replaceAnyIf(options.force));
     if (std::error_code ignored; !std::filesystem::is_regular_file(output, ignored) || output == "/dev/stdout")
         return 0;

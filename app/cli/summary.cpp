@@ -10,6 +10,7 @@
 #include "recorder/html/report.h"
 #include "recorder/replay/job.h"
 #include "recorder/replay/read_lock.h"
+#include "recorder/report/annotations.h"
 #include "recorder/report/baseline.h"
 #include "recorder/report/json.h"
 #include "recorder/report/page.h"
@@ -44,10 +45,25 @@ std::string otherProcessesText(const std::vector<std::filesystem::path>& files) 
     return page.text;
 }
 
-/// Prints how the run differs from one baseline, and writes another. Says whether it fails.
-bool gate(const ReadOptions& options, const std::function<std::string()>& summary_json) {
+UNSPOOL_WORDS(SummaryFormat, text, json, github, sarif)
+
+SummaryFormat formatOf(const ReadOptions& options) {
+    if (options.format.empty()) return options.json ? SummaryFormat::json : SummaryFormat::text;
+    const auto format = fromWord<SummaryFormat>(lowered(trimmed(options.format)));
+    if (!format) throw Error(formatted("there is no format '{}': use text, json, github or sarif", options.format));
+    if (options.json && format != SummaryFormat::json) throw Error("give either --json or --format");
+    return *format;
+}
+
+/// Prints what was asked for. With a baseline the changes are the news, so the usual text is printed only if another
+/// option is about it. Says whether the run fails against the baseline.
+bool tell(const ReadOptions& options, const std::filesystem::path& source, const std::function<std::string()>& json,
+          const std::function<std::string()>& text) {
+    const auto format = formatOf(options);
     const auto baseline = options.baseline.empty() ? std::nullopt : std::optional(readBaseline(options.baseline));
-    const auto run = findingsOfRun(std::filesystem::path(options.file));
+    const bool gated = baseline || !options.write_baseline.empty();
+    if (gated && format == SummaryFormat::text && (options.all || !options.fail_on.empty())) print(text() + "\n");
+    const auto run = gated ? findingsOfRun(source) : RunFindings{};
     const auto changes = baseline ? judged(*baseline, run) : BaselineChanges{};
     std::string written;
     if (!options.write_baseline.empty()) {
@@ -58,10 +74,13 @@ bool gate(const ReadOptions& options, const std::function<std::string()>& summar
                             counted(std::ssize(made.findings), "finding"),
                             counted(std::ssize(made.compiled), "compiled function"));
     }
-    if (options.json) {
-        print(baseline ? summaryWithChanges(summary_json(), changes) : summary_json());
+    if (format == SummaryFormat::text) {
+        print(!gated ? text() : (baseline ? changesText(changes, options.baseline) : "") + written);
+    } else if (format == SummaryFormat::json) {
+        print(baseline ? summaryWithChanges(json(), changes) : json());
     } else {
-        print((baseline ? changesText(changes, options.baseline) : "") + written);
+        const auto all = baseline ? annotationsOf(changes) : annotationsOf(readJob(recordingsOfRun(source)));
+        print(format == SummaryFormat::github ? githubText(all) : sarifText(all));
     }
     return changes.fails();
 }
@@ -74,17 +93,12 @@ int summary(const ReadOptions& options) {
         return std::ranges::any_of(forbidden, [&](ProblemKind kind) { return countsAs(each.first, kind); });
     };
     const auto detail = options.all ? Detail::all : Detail::screen;
-    // With a baseline the changes are the news, so the usual text is printed only if another option is about it.
-    const auto tell = [&](const std::function<std::string()>& json, const std::function<std::string()>& text) {
-        const bool gated = !options.baseline.empty() || !options.write_baseline.empty();
-        if (!gated) print(options.json ? json() : text());
-        if (gated && !options.json && (options.all || !forbidden.empty())) print(text() + "\n");
-        return gated && gate(options, json);
-    };
-    if (std::error_code ignored; std::filesystem::is_directory(options.file, ignored)) {
-        const auto job = readJob(recordingsIn(options.file));
-        const bool changed =
-            tell([&] { return summaryJson(job); }, [&] { return summaryText(job, options.file, detail); });
+    const bool is_text = formatOf(options) == SummaryFormat::text;
+    const logs::Input input(options.file, options.source);
+    const auto& source = input.path();
+    if (std::error_code ignored; std::filesystem::is_directory(source, ignored)) {
+        const auto job = readJob(recordingsIn(source));
+        const bool changed = tell(options, source, [&] { return summaryJson(job); }, [&] { return summaryText(job, options.file, detail); });
         if (!job.unreadable.empty()) throw Error(job.unreadable.front());
         if (changed || std::ranges::any_of(job.problems, fails, &JobProblem::problem)) return 1;
         for (const auto& each : job.members) {
@@ -92,22 +106,21 @@ int summary(const ReadOptions& options) {
         }
         return 0;
     }
-    const Recording recording(options.file);
+    const Recording recording(source);
     const ReadLock lock(recording);
-    const auto files = recordingsOfRun(options.file);
+    const auto files = recordingsOfRun(source);
     const auto others = files.size() > 1 && !forbidden.empty() ? std::optional(readJob(files)) : std::nullopt;
-    const bool changed = tell([&] { return summaryJson(recording); },
-                              [&] {
-                                  return others
-                                             ? summaryText(*others, options.file + " and the files beside it", detail)
-                                             : summaryText(recording, detail) + otherProcessesText(files);
-                              });
+    const auto text = [&] {
+        return others ? summaryText(*others, options.file + " and the files beside it", detail)
+                      : summaryText(recording, detail) + otherProcessesText(files);
+    };
+    const bool changed = tell(options, source, [&] { return summaryJson(recording); }, text);
     if (changed || std::ranges::any_of(problemsOf(recording), fails)) return 1;
     if (others) {
         if (!others->unreadable.empty()) throw Error(others->unreadable.front());
         if (const auto found = std::ranges::find_if(others->problems, fails, &JobProblem::problem);
             found != others->problems.end()) {
-            if (options.json)
+            if (!is_text)
                 tellUser("the problem is another process's: see " +
                          others->members[found->members.front()].path.string());
             return 1;

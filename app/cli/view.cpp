@@ -9,6 +9,7 @@
 #include "recorder/format/formatted.h"
 #include "recorder/format/process.h"
 #include "recorder/format/text.h"
+#include "recorder/logs/input.h"
 #include "recorder/replay/job.h"
 #include "recorder/replay/problems.h"
 
@@ -62,7 +63,10 @@ bool isSet(const char* variable) {
 int view(const ViewOptions& options, const Installation& installation) {
     // Bad input is named before any window opens, and whether or not one can.
     for (const auto& file : options.files) {
-        if (std::error_code ignored; std::filesystem::is_directory(file, ignored)) {
+        if (logs::mayBeLog(file)) {
+            logs::requireLog(file);
+            if (!options.step.empty()) throw Error("a log holds no steps: `unspool record` records them");
+        } else if (std::error_code ignored; std::filesystem::is_directory(file, ignored)) {
             recordingsIn(file);
         } else if (const Recording recording(file); !options.step.empty() && &file == options.files.data()) {
             stepNamed(recording, options.step);
@@ -94,7 +98,7 @@ int view(const ViewOptions& options, const Installation& installation) {
         requireLibraries(window, plugins / "libqxcb.so");
     std::vector<std::string> words{window};
     for (const auto& [flag, value] :
-         {std::pair("--step=", options.step), {"--rank=", options.rank}, {"--screenshot=", options.screenshot}}) {
+         {std::pair("--step=", options.step), {"--rank=", options.rank}, {"--screenshot=", options.screenshot}, {"--source=", options.source}}) {
         if (!value.empty()) words.push_back(flag + value);
     }
     if (options.force) words.emplace_back("--force");

@@ -7,7 +7,7 @@ namespace unspool::cli {
 
 struct ViewOptions {
     std::vector<std::string> files;
-    std::string step, rank, screenshot;
+    std::string step, rank, screenshot, source;
     bool force = false;
 };
 

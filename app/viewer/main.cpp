@@ -35,6 +35,7 @@ int run(const QCommandLineParser& arguments) {
     const auto files = arguments.positionalArguments();
     const bool screenshot = arguments.isSet("screenshot");
     ui::MainWindow window(!screenshot);
+    window.setSourceFolder(arguments.value("source"));
     if (files.size() == 1) window.open(files[0], arguments.value("rank"));
     if (files.size() == 2) window.compare(files[0], files[1]);
     if (screenshot) window.resize(1366, 768);
@@ -69,7 +70,7 @@ int main(int count, char** words) {
     QApplication::setOrganizationName("unspool");
     QApplication::setApplicationName("unspool");
     QCommandLineParser arguments;
-    for (const auto* name : {"step", "rank", "screenshot"}) arguments.addOption({name, name, name});
+    for (const auto* name : {"step", "rank", "screenshot", "source"}) arguments.addOption({name, name, name});
     arguments.addOption(QCommandLineOption("force"));
     arguments.process(application);
     int status = 2;

@@ -1,5 +1,6 @@
 #include "engine/backend/caches.h"
 
+#include "recorder/format/cache_key.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
 
@@ -21,19 +22,8 @@ CacheEntry readCache(CacheKind kind, Handle details, bool backward) {
 }
 
 std::string keyParts(Handle lines) {
-    constexpr std::size_t hash_letters = 6;
     std::string parts;
-    for (PyObject* each : items(lines)) {
-        const auto whole = text(each);
-        const std::string_view line = whole;
-        const auto name = line.find("] ");
-        const auto value = line.find(": ");
-        if (!line.starts_with('[') || name >= value || value == std::string_view::npos ||
-            parts.size() > limits::source_file)
-            continue;
-        parts += oneLine(line.substr(name + 2, value - name - 2)) + "\t" + oneLine(line.substr(1, hash_letters)) +
-                 "\t" + oneLine(cut(trimmed(line.substr(value + 2)), limits::value_text, "…")) + "\n";
-    }
+    for (PyObject* each : items(lines)) addKeyPart(parts, text(each));
     return parts;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/python/traceback.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
+#include "recorder/format/tracer_words.h"
 
 namespace unspool::dynamo {
 

@@ -16,7 +16,6 @@ bool isBreak(python::Handle exception);
 
 /// What kind of thing stopped the tracer. `unsupported` when neither its class nor its words say more.
 Cause causeOf(python::Handle exception);
-Cause causeOfWords(std::string_view message);
 
 /// A local of the innermost frame of this name that the exception passed through.
 python::Object localInTraceback(python::Handle exception, std::string_view function, python::Handle name);

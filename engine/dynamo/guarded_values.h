@@ -7,13 +7,9 @@
 
 #include "engine/capture/tensor.h"
 #include "engine/dynamo/source_paths.h"
+#include "recorder/format/differences.h"
 
 namespace unspool::dynamo {
-
-struct Difference {
-    Change change;
-    bool guarded = false;  // a guard is known to fail on it
-};
 
 class GuardedValues {
 public:

@@ -2,6 +2,7 @@
 
 #include "engine/capture/bundle.h"
 #include "engine/dynamo/sources.h"
+#include "recorder/format/guard_failure.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
 
@@ -22,15 +23,6 @@ std::string_view parentOf(std::string_view name) {
 }
 
 }  // namespace
-
-std::string withoutScope(std::string name) {
-    for (auto at = name.find("L['"); at != std::string::npos; at = name.find("L['", at)) {
-        const auto end = name.find("']", at);
-        if (end == std::string::npos) break;
-        name.erase(end, 2).erase(at, 3);
-    }
-    return name;
-}
 
 void Guards::written(Handle source, Handle attribute, StepId step) {
     if (!present(source)) return;

@@ -37,7 +37,4 @@ private:
     Modes modes_ = readModes();
 };
 
-/// L['x'].weight becomes x.weight, as newer versions write it in a failure.
-std::string withoutScope(std::string name);
-
 }  // namespace unspool::dynamo

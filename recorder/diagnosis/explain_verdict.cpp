@@ -123,7 +123,8 @@ Explanation explain(const Recording& recording, const Verdict& verdict) {
         if (const auto& problem = verdict.problem->first;
             problem.kind == ProblemKind::skip && problem.trigger != Cause::unknown)
             told.headline = describeLostFrame(recording, name, row, problem) + " " + told.headline;
-        if (row.cause == Cause::graph_break && given(row.step)) {
+        if (row.cause == Cause::graph_break && given(row.step) &&
+            recording.knowsLineOf(framesAt(recording, row.step).back().step.id)) {
             told.headline = formatted("{} is compiled up to line {}, and resumed after it. {}", name,
                                       framesAt(recording, row.step).back().line.line, told.headline);
         }
@@ -153,8 +154,13 @@ Explanation explain(const Recording& recording, const Verdict& verdict) {
 
 Explanation explainUnseen(const Recording& recording, const Match& match) {
     ExplanationBuilder builder(recording);
-    builder.told.headline = match.qualname + " was never offered to the tracer.";
     builder.cite(match.defined, "defines it");
+    if (recording.facts().fromLog()) {
+        builder.told.headline = "The log does not say what became of " + match.qualname + ".";
+        builder.told.notes.emplace_back("It may have been inlined, skipped or never called. `unspool record` tells which.");
+        return std::move(builder.told);
+    }
+    builder.told.headline = match.qualname + " was never offered to the tracer.";
     for (const auto& each : match.shadowed_by) {
         builder.cite(recording.line(each.function.file, each.function.line),
                      "mentions it, and nothing that runs under " + each.function.name + " is offered", each.row.step);

@@ -36,8 +36,9 @@ std::string_view codeOf(std::string_view line, int& depth) {
 std::string statementAt(const Recording& recording, const SourceLine& line) {
     const auto& lines = recording.source(line.file);
     const auto first = static_cast<std::size_t>(line.line) - 1;
-    std::string out;
     int depth = 0;
+    if (lines.empty()) return std::string(codeOf(recording.sourceAt(line), depth));
+    std::string out;
     for (auto index = first; index < lines.size() && index < first + most_lines && (index == first || depth > 0);
          ++index) {
         const auto code = codeOf(lines[index], depth);

@@ -41,7 +41,9 @@ std::string listingText(const Recording& recording, const StageView& stage) {
     auto text =
         formatted("# Exported by unspool.\n\n# This is {}. It was made of {}, on PyTorch {}.\n", stage.title(),
                   oneLine(titleOf(recording, recording.get<GraphRow>(stage.traced))), oneLine(recording.facts().torch));
-    if (stage.stage != Stage::code) {
+    if (recording.facts().fromLog() && stage.stage != Stage::code) {
+        text += "# It is the text of a log, and does not run. For a graph that runs, use `unspool record`.\n";
+    } else if (stage.stage != Stage::code) {
         text +=
             "# The cache keeps only this text, which does not run, and names the lines of the program that filled it.\n"
             "# For a graph that runs, record with TORCHINDUCTOR_FORCE_DISABLE_CACHES=1.\n";

@@ -48,7 +48,8 @@ Json nodesOf(const Recording& recording, const Graph& graph, std::vector<GraphId
         Json json{{"name", node.name},       {"op", word(node.op)},       {"target", targetNameOf(node)},
                   {"args", arguments.at(0)}, {"kwargs", arguments.at(1)}, {"result", parsed(node.result)},
                   {"step", nullptr},         {"file", nullptr},           {"line", nullptr}};
-        if (given(node.step)) json.update({{"step", raw(node.step)}, {"file", at.path}, {"line", at.line}});
+        if (given(node.step)) json.update({{"file", at.path}, {"line", at.line}});
+        if (given(recording.shown(node.step))) json["step"] = raw(node.step);
         if (graph.row.stage != Stage::dynamo) {
             json["origins"] = Json::array();
             for (const auto origin : originsOf(recording, node.id))
@@ -74,7 +75,7 @@ std::string toGraphJson(const Recording& recording, const Graph& graph) {
                   {"number", graph.row.number > 0 ? Json(graph.row.number) : Json()},
                   {"step", given(graph.cut_at) ? Json(raw(graph.cut_at)) : Json()},
                   {"stage", word(graph.row.stage)},
-                  {"grad_enabled", graph.row.grad_enabled},
+                  {"grad_enabled", recording.facts().fromLog() ? Json() : Json(graph.row.grad_enabled)},
                   {"nodes", nodesOf(recording, graph, waiting)},
                   {"subgraphs", Json::object()}};
         while (!waiting.empty()) {

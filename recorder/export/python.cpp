@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "recorder/export/python_tensors.h"
+#include "recorder/export/logged_graph.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/plain_name.h"
@@ -313,6 +314,7 @@ private:
 }  // namespace
 
 PythonFile toPython(const Recording& recording, const Graph& graph, bool lenient) {
+    if (recording.facts().fromLog()) return loggedPython(recording, graph);
     return readingJson([&] { return File(recording, lenient).write(graph); });
 }
 

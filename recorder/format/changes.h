@@ -13,6 +13,11 @@ UNSPOOL_WORDS(Aspect, unknown, size, rank, stride, dtype, device, layout, requir
 /// Through what the compiled function reaches a value. `module` is any path through an nn.Module.
 UNSPOOL_WORDS(Holder, unknown, argument, cell, global, module)
 
+/// A log says less than a recording. These stand for a `Change`'s type where it shows only that a dict has another
+/// number of keys, or that a decorator's wrapper holds another function.
+inline constexpr const char* counted_keys = "mapping";
+inline constexpr const char* wrapped_function = "wrapped function";
+
 struct Change {
     Aspect aspect{};
     std::string source;    // as Dynamo names it, without L[…]. For a mode, its name

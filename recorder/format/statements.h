@@ -33,6 +33,9 @@ private:
     std::vector<int> parents_;  // -1 at the top
 };
 
+/// For a reader, which has no Python to parse the text.
+std::vector<SourceStatement> outlineByIndentation(std::string_view source);
+
 /// "make.<locals>.scale" as people write it: "make.scale".
 std::string withoutLocals(std::string qualname);
 

@@ -58,7 +58,7 @@ UNSPOOL_WORDS(RuleEffect, skip, inline_, in_graph, unknown)
 UNSPOOL_WORDS(RuleResult, no_match, matched, not_applicable, unknown)
 UNSPOOL_WORDS(BundleKind, guards, bytecode, guard_sources, terse_guards, sizes, phases, caches, kernels, code, remarks,
               settings, profile, failures, comparisons, tensors, timings, kernel_times, captures, exports,
-              export_comparisons, unknown)
+              export_comparisons, quotes, unknown)
 
 UNSPOOL_WORDS(EngineKind, unknown, dynamo, native, export_)
 /// How far a graph has come: the tracer's own, AOTAutograd's two halves, Inductor's, and the code made from that.

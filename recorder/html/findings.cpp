@@ -22,7 +22,7 @@ constexpr std::int64_t most_effects = 12;
 constexpr std::size_t longest_message = 20'000;
 
 bool exists(const Recording& recording, StepId step) {
-    return raw(step) > 0 && step <= recording.lastStep();
+    return raw(recording.shown(step)) > 0 && step <= recording.lastStep();
 }
 
 void writeEvidence(Markup& page, const Recording& recording, const Evidence& evidence, bool open, Sources& sources) {

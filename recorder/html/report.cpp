@@ -42,7 +42,7 @@ public:
         findings_ = findings;
         header_.add("<h1>{}</h1><p>{}, {}, {}. <span class=\"faint\">{}{}.{}</span></p>", title,
                     counted(static_cast<std::int64_t>(findings), "finding"), counted(facts.graphs, "graph"),
-                    counted(facts.steps, "step"), describeEngine(facts),
+                    facts.fromLog() ? "no steps" : describeSteps(facts), describeEngine(facts),
                     facts.python.empty() ? "" : ", Python " + facts.python,
                     facts.ending.empty() ? "" : " The program " + facts.ending + ".");
         for (const auto& each : caveats) header_.add(R"(<p class="caveat">{}</p>)", each);
@@ -125,15 +125,14 @@ private:
 Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should_stop) {
     const auto job = readJob(recordingsIn(folder), Audience::others);
     const auto facts = job.total();
-    std::vector<std::string> caveats;
-    caveats.reserve(job.unreadable.size());
+    auto caveats = facts.fromLog() ? caveatsOfLog(facts) : std::vector<std::string>();
     for (const auto& each : job.unreadable) caveats.push_back("Not read: " + each);
     if (std::ranges::any_of(job.members, [](const JobMember& each) { return !each.facts.complete; }))
         caveats.emplace_back("Some recordings were cut off, or are still being written.");
     if (!facts.died_of.empty()) caveats.push_back("A process died of " + sentence(firstLine(facts.died_of)));
     if (facts.compiles == 0) caveats.emplace_back("Nothing was compiled.");
     ReportWriter writer(should_stop);
-    writer.begin(formatted("{} ({})", folder.string(), counted(std::ssize(job.members), "recording")), facts,
+    writer.begin(formatted("{} ({})", facts.stands_for.empty() ? folder.string() : facts.stands_for, counted(std::ssize(job.members), "recording")), facts,
                  job.findings.size(), caveats);
 
     std::map<std::string, std::size_t> numbers;
@@ -170,7 +169,7 @@ Report reportOnOne(const Recording& recording, const ShouldStop& should_stop) {
     auto caveats = caveatsOf(recording);
     if (recording.facts().compiles == 0 && findings.empty()) caveats.push_back(nothingCompiledText(recording));
     ReportWriter writer(should_stop);
-    writer.begin(recording.path().filename().string(), recording.facts(), findings.size(), caveats);
+    writer.begin(recording.name().filename().string(), recording.facts(), findings.size(), caveats);
     std::map<std::string, std::size_t> numbers;
     for (const auto& each : findings) numbers.emplace(each.id, numbers.size() + 1);
     for (std::size_t index = 0; index < findings.size(); ++index)

@@ -80,6 +80,7 @@ struct Screen::State {
         : is_recording(store), redactor(keep_data, std::move(is_name)), values(redactor, std::move(store)) {}
 
     bool is_recording;
+    bool reads_environment = false;
     Redactor redactor;
     ValueFlow values;
     std::unordered_set<std::size_t> variables;
@@ -92,7 +93,7 @@ struct Screen::State {
 
     /// The program may set a variable at any time.
     void readEnvironment() {
-        for (char** each = environ; is_recording && each != nullptr && *each != nullptr; ++each) {
+        for (char** each = environ; reads_environment && each != nullptr && *each != nullptr; ++each) {
             const std::string_view variable = *each;
             const auto equals = variable.find('=');
             if (equals != std::string_view::npos && variables.insert(std::hash<std::string_view>()(variable)).second)
@@ -184,8 +185,9 @@ struct Screen::State {
 };
 
 Screen::Screen(bool keep_data, std::function<bool(std::string_view)> is_name,
-               std::function<void(const ValueRow&)> store_again)
+               std::function<void(const ValueRow&)> store_again, Environment environment)
     : state_(std::make_unique<State>(keep_data, std::move(is_name), std::move(store_again))) {
+    state_->reads_environment = state_->is_recording && environment == Environment::of_program;
     state_->readEnvironment();
 }
 
@@ -317,6 +319,7 @@ void Screen::redact(BundleRow& row) {
     auto& state = *state_;
     auto& bytes = row.entries.text;
     switch (row.kind) {
+        case BundleKind::quotes:
         case BundleKind::tensors:
         case BundleKind::phases:
         case BundleKind::kernels:
@@ -350,6 +353,13 @@ void Screen::redactRead(const std::any& row) {
     };
     attempt(std::tuple<ValueRow*, TextRow*, InstructionRow*, NodeRow*, MemberRow*, AttributeRow*, ProblemRow*,
                        BundleRow*, SourceRow*, MetaRow*, AttemptRow*, VerdictRow*, SymbolRow*>());
+}
+
+void Screen::noteCode(std::string& text) {
+    state_->redactor.source(text);
+    for (const auto line : split(text, '\n')) {
+        if (!line.empty()) state_->redactor.noteAllIn(line, in_code);
+    }
 }
 
 void Screen::noteData(std::string_view literal) {

@@ -13,13 +13,16 @@ namespace unspool::privacy {
 /// The `meta` row that says that a recording was screened: "kept" under --keep-data, else "withheld".
 inline constexpr const char* data_key = "data";
 
+/// Whose environment this process has. That of a log's program is not known.
+enum class Environment : std::uint8_t { of_program, of_another };
+
 class Screen {
 public:
     /// `is_name` says whether a word is a name in the program's code or in its libraries'.
     /// `store_again` is given a value that was stored without its text, once the trace has read it.
     /// It is empty for a recording that is being read.
     Screen(bool keep_data, std::function<bool(std::string_view)> is_name,
-           std::function<void(const ValueRow&)> store_again);
+           std::function<void(const ValueRow&)> store_again, Environment environment = Environment::of_program);
     Screen(const Screen&) = delete;
     Screen& operator=(const Screen&) = delete;
     ~Screen();
@@ -57,6 +60,8 @@ public:
     /// For a pointer to a row that was read.
     void redactRead(const std::any& row);
 
+    /// For code whose instructions are not known. It masks the credentials, and lets the other constants be shown.
+    void noteCode(std::string& text);
     /// A string or number, as Python prints it, that came out of a tensor or an array, or out of untraced code.
     void noteData(std::string_view literal);
     /// The same for all that a step gives, and for all that is computed from a value.

@@ -126,9 +126,11 @@ std::optional<Parting> partingOf(const Recording& before, const Recording& after
 }
 
 Diff diff(const Recording& before, const Recording& after) {
-    const auto across = [](const Facts& one, const Facts& other) { return one.byDynamo() && other.byNative(); };
+    const auto across = [](const Facts& one, const Facts& other) { return one.byDynamo() && !one.fromLog() && other.byNative(); };
     if (across(before.facts(), after.facts()) || across(after.facts(), before.facts()))
         return acrossEngines(before, after);
+    // A log has no steps to part at, and no verdicts on calls.
+    if (before.facts().fromLog() || after.facts().fromLog()) return {onlyIn(before, after), onlyIn(after, before)};
     Diff found{onlyIn(before, after), onlyIn(after, before), {}, partingOf(before, after)};
     auto was = verdictsOf(before);
     auto now = verdictsOf(after);

@@ -147,6 +147,7 @@ Graph numberedGraph(const Recording& recording, int number) {
     if (id) return finishedGraph(recording, *id);
     const int count = recording.facts().graphs;
     if (count > 0) throw Error(formatted("there is no graph {}: the graphs are 1 to {}", number, count));
+    if (recording.facts().fromLog()) throw Error("the log has no graph");
     throw Error(recording.facts().steps == 0
                     ? "the recording has no graph: nothing was traced"
                     : "no graph reached a backend; use --step N or --step failure for the partial graph");

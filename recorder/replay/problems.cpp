@@ -175,6 +175,7 @@ std::vector<Problem> problemsAt(const Recording& recording, StepId step) {
 }
 
 StepId stepNamed(const Recording& recording, std::string_view name) {
+    if (recording.facts().fromLog()) throw Error("a log holds no steps: `unspool record` records them");
     name = trimmed(name);
     if (lowered(name) == "failure") {
         const auto step = failureStep(recording, problemsOf(recording));

@@ -2,6 +2,7 @@
 
 #include "recorder/format/formatted.h"
 #include "recorder/format/limits.h"
+#include "recorder/format/places.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/bundles.h"
 #include "recorder/replay/screening.h"
@@ -22,6 +23,14 @@ OpenedFile open(const std::filesystem::path& path) {
         throw Error(formatted("{}{} {}", path.string(), is_predicate ? "" : ":", why));
     }
 }
+
+struct QuotedLines {
+    explicit QuotedLines(const Recording& recording) {
+        for (auto& each : bundled<QuoteEntry>(recording.database(), CompileId{1}, BundleKind::quotes))
+            all[{each.file, each.line}] = std::move(each.text);
+    }
+    std::map<std::pair<FileId, int>, std::string> all;
+};
 
 }  // namespace
 
@@ -59,9 +68,14 @@ Recording::Recording(const std::filesystem::path& path, OpenedFile opened, Audie
 
     facts_.forecast = meta.contains("forecast");
     facts_.dry_run = meta.contains("dry_run");
-    facts_.complete = meta["state"] == "complete";
+    facts_.complete = meta["state"] == "complete" && !meta.contains("cut_off");
+    facts_.log = meta["log"];
+    facts_.source_folder = meta["source_folder"];
+    facts_.stands_for = meta["stands_for"];
+    facts_.strange_lines = std::clamp<std::int64_t>(std::strtoll(meta["strange_lines"].c_str(), nullptr, 10), 0, INT64_MAX >> 20U);
     facts_.live = meta["state"] == "recording" && opened.live;
-    facts_.steps = *database_.first<std::int64_t>("SELECT coalesce((SELECT id FROM step ORDER BY id DESC LIMIT 1), 0)");
+    last_step_ = StepId{*database_.first<std::int64_t>("SELECT coalesce((SELECT id FROM step ORDER BY id DESC LIMIT 1), 0)")};
+    facts_.steps = raw(shown(last_step_));
     facts_.changed_files = database_.all<std::string>("SELECT path FROM file WHERE changed LIMIT 20");
     facts_.graphs = *database_.first<int>("SELECT count(*) FROM graph WHERE number > 0");
     facts_.compiles = *database_.first<int>("SELECT count(*) FROM compile");
@@ -97,6 +111,10 @@ StepRow Recording::step(StepId id) const {
                                       : formatted("there is no step {}: the steps are 1 to {}", raw(id), facts_.steps));
     }
     return get<StepRow>(id);
+}
+
+bool Recording::knowsLineOf(StepId id) const {
+    return !facts_.fromLog() || !given(id) || id > lastStep() || instruction(step(id).instruction).argument != line_unknown;
 }
 
 RunRow Recording::run(RunId id) const {
@@ -148,7 +166,11 @@ const std::vector<std::string>& Recording::source(FileId file) const {
 std::string Recording::sourceAt(const SourceLine& line) const {
     const auto& lines = source(line.file);
     const auto index = static_cast<std::size_t>(line.line) - 1;
-    return index < lines.size() ? cut(trimmed(lines[index]), limits::value_text, "…") : "";
+    if (index < lines.size()) return cut(trimmed(lines[index]), limits::value_text, "…");
+    if (!facts_.fromLog()) return {};
+    const auto& quoted = derived<QuotedLines>().all;
+    const auto found = quoted.find({line.file, line.line});
+    return found == quoted.end() ? "" : cut(found->second, limits::value_text, "…");
 }
 
 std::vector<InstructionRow> Recording::instructions(CodeId code, InstructionId one_of_them) const {

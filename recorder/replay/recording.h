@@ -25,6 +25,10 @@ struct Facts {
     std::string calls;                       // after how many compiled calls `check` ended the program, if it did
     std::string died_of;                     // the exception that ended the program: "ValueError: no such key"
     CallerId died_at{};
+    std::string log;                 // the name of the TORCH_TRACE log that it was made from
+    std::string stands_for;          // the log or folder that the user gave, if the recording is a temporary one
+    std::string source_folder;  // that the user gave with it
+    std::int64_t strange_lines = 0;  // of the log, which were not understood
     bool forecast = false;  // made by `check`
     bool dry_run = false;
     bool complete = false;
@@ -34,7 +38,8 @@ struct Facts {
     int compiles = 0;
 
     /// Export counts as Dynamo, since both are PyTorch's own. Neither holds if the native engine traced only a part.
-    bool byDynamo() const { return engine == "dynamo" || engine == "export"; }
+    bool byDynamo() const { return engine == "dynamo" || engine == "export" || (engine == "mixed" && engines == std::vector<std::string>{"dynamo", "export"}); }
+    bool fromLog() const { return !log.empty(); }
     bool byNative() const { return engine == "native"; }
 };
 
@@ -58,11 +63,18 @@ public:
     explicit Recording(const std::filesystem::path& path, Audience audience = Audience::owner);
 
     const std::filesystem::path& path() const { return path_; }
+    /// The path to show to the user.
+    std::filesystem::path name() const { return facts_.stands_for.empty() ? path_ : std::filesystem::path(facts_.stands_for); }
     const Facts& facts() const { return facts_; }
     const Database& database() const { return database_; }
     /// From now on, queries throw `Cancelled` once this says so.
     void stopWhen(std::function<bool()> should_stop) { database_.stopWhen(std::move(should_stop)); }
-    StepId lastStep() const { return StepId{facts_.steps}; }
+    /// Of a log, the last place: see recorder/format/places.h.
+    StepId lastStep() const { return last_step_; }
+    /// None for a place, whose number means nothing to the user.
+    StepId shown(StepId step) const { return facts_.fromLog() ? StepId{} : step; }
+    /// False for a place of which only the function is known.
+    bool knowsLineOf(StepId step) const;
 
     template <class Row, Id Key>
     std::optional<Row> find(Key id) const {
@@ -114,7 +126,7 @@ public:
     const FileOutline& outline(FileId file) const;
     /// The value of a `meta` row that `Facts` has no field for. Empty if there is none.
     std::string meta(std::string_view key) const;
-    /// Without its indentation.
+    /// Without its indentation. A log may quote a line of a file that it does not have.
     std::string sourceAt(const SourceLine& line) const;
 
     std::vector<InstructionRow> instructions(CodeId code, InstructionId one_of_them) const;
@@ -133,6 +145,7 @@ private:
     std::filesystem::path path_;
     Database database_;
     Facts facts_;
+    StepId last_step_{};
     bool has_blocks_ = false;
     mutable std::tuple<BlockReader<ValueRow>, BlockReader<LinkRow>, BlockReader<FirstItemsRow>> blocks_;
     mutable std::unordered_map<std::type_index, std::shared_ptr<const void>> derived_;

@@ -85,6 +85,7 @@ std::string declarationOf(const SizeEvent& event, bool exported) {
     if (!event.name.empty())
         return std::ranges::all_of(event.name, isWordLetter) ? range.asDim(event.name)
                                                              : event.name + ", " + range.words();
+    if (event.declared == Declared::unknown) return {};
     if (event.declared == Declared::automatic) return exported ? "Dim.AUTO" : "";
     const std::string how = exported ? "Dim.DYNAMIC" : "mark_dynamic";
     return event.declared == Declared::range ? how + ", " + range.words() : how;

@@ -27,6 +27,7 @@ std::string plainName(const StageView& view) {
 std::string whyMissing(const Recording& recording, const std::vector<StageView>& stages, std::string_view name) {
     const auto has = [&](std::string_view each) { return std::ranges::count(stages, each, &StageView::name) > 0; };
     const auto compile = recording.get<CompileRow>(stages.front().compile);
+    if (recording.facts().fromLog()) return "the log does not have it";
     if (compile.engine != EngineKind::dynamo && stages.size() == 1 && compile.state != CompileState::failed)
         return "later stages are recorded only for torch.compile, and under the graph that AOTInductor was given";
     if (compile.state == CompileState::failed) return "its compile failed before that";
@@ -123,7 +124,8 @@ std::vector<StageView> stagesOf(const Recording& recording, GraphId traced) {
         all.push_back({{}, row.stage, backward, false, compile, traced, row.id});
     }
     for (const auto& each : bundled<ListingEntry>(recording.database(), compile, BundleKind::code)) {
-        if (each.traced == traced)
+        if (each.traced == traced && each.stage == Stage::dynamo) all.front().listing = each.number;
+        if (each.traced == traced && each.stage != Stage::dynamo)
             all.push_back({{}, each.stage, each.backward, each.cached, compile, traced, {}, each.number});
     }
     std::ranges::stable_sort(all, {}, [](const StageView& each) { return std::pair(each.backward, each.stage); });
@@ -168,16 +170,17 @@ Listing listingOf(const Recording& recording, const StageView& stage) {
         return each.kind == CacheKind::aot_autograd && each.state == CacheState::hit;
     };
     NodesByName named;
-    if (stage.cached && !stage.backward &&
-        std::ranges::any_of(bundled<CacheEntry>(recording.database(), stage.compile, BundleKind::caches), is_aot_hit)) {
+    const bool is_only_text = stage.cached || recording.facts().fromLog();
+    if (is_only_text && !stage.backward &&
+        (!stage.cached || std::ranges::any_of(bundled<CacheEntry>(recording.database(), stage.compile, BundleKind::caches), is_aot_hit))) {
         for (const auto& node : finishedGraph(recording, stage.traced).nodes) named[node.name] = {node.id};
-    } else if (stage.cached && found != entries.begin() && found[-1].stage == Stage::optimised && found[-1].backward &&
+    } else if (is_only_text && found != entries.begin() && found[-1].stage == Stage::optimised && found[-1].backward &&
                stage.backward) {
         named = originsByLine(recording, stage.traced, found[-1].text, listing.text);
     }
     listing.kernels = callsIn(listing.text, named, stage.backward);
     for (auto& each : listing.kernels) keepOwnNodes(recording, each, each.origins);
-    if (given(listing.optimised)) addNodes(recording, stage.compile, listing);
+    if (given(listing.optimised) || (recording.facts().fromLog() && listing.kernels.empty())) addNodes(recording, stage.compile, listing);
     return listing;
 }
 

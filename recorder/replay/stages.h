@@ -17,7 +17,7 @@ struct StageView {
     GraphId traced{};
     /// For `finishedGraph`, whose nodes have the step of their first origin. None for code, and for what is cached.
     GraphId graph{};
-    int listing = 0;  // for `listingOf`, if there is no graph
+    int listing = 0;  // for `listingOf`, if there is no graph, or the graph is a log's
 
     /// "Inductor's code for the backward, from the cache"
     std::string title() const;

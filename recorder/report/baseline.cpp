@@ -62,7 +62,9 @@ RunFinding runFindingOf(const Recording& recording, const Finding& finding) {
                      .uncompiled = {finding.cost.uncompiled.begin(), finding.cost.uncompiled.end()}},
                     finding,
                     explain(recording, finding),
-                    recording.path()};
+                    recording.name()};
+    seen.finding.step = recording.shown(finding.step);
+    for (auto& each : seen.told.evidence) each.step = recording.shown(each.step);
     addTestsAndRecompiles(recording, seen);
     return seen;
 }
@@ -183,7 +185,7 @@ private:
         place->second = {
             withoutAccidents(statementAt(recording, site.at)),
             {site.at, finding == nullptr ? "" : finding->id,
-             finding == nullptr ? row.title : explain(recording, *finding).headline, recording.path(), site.step}};
+             finding == nullptr ? row.title : explain(recording, *finding).headline, recording.name(), recording.shown(site.step)}};
     }
 
     std::map<std::pair<std::string, std::string>, Seen> functions_;  // by path and name
@@ -240,7 +242,7 @@ void requireWhole(const std::filesystem::path& path, const Facts& facts) {
     const auto why = facts.live            ? "is still being recorded"
                      : facts.fault.empty() ? "was cut off"
                                            : "stopped early (" + facts.fault + ")";
-    throw Error(formatted("{} {}, so it cannot vouch for the whole run", path.string(), why));
+    throw Error(formatted("{} {}, so it cannot vouch for the whole run", facts.stands_for.empty() ? path.string() : facts.log, why));
 }
 
 void requireWholeIfUsed(const std::filesystem::path& path, const Facts& facts) {

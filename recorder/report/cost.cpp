@@ -171,7 +171,7 @@ std::string costText(const Recording& recording) {
     const auto functions = functionsOf(recording);
     const auto seconds = secondsCompiling(recording);
     Page page;
-    page.heading(formatted("{}: {}{} of {}", recording.path().string(),
+    page.heading(formatted("{}: {}{} of {}", recording.name().string(),
                            seconds > 0 ? secondsText(seconds) + " in " : "", counted(facts.compiles, "compile"),
                            counted(std::ssize(functions), "function")));
     for (const auto& each : caveatsOf(recording)) page.paragraph(each, "", "  ", Tone::warning);
@@ -188,7 +188,7 @@ std::string costText(const Recording& recording) {
         if (std::ranges::count(compileCosts(recording), CacheState::miss, &CompileCost::cache) > 0)
             page.line("  `unspool diff` with an earlier run names the part of a cache's key that changed.");
     } else {
-        page.line("The release that made this recording kept no times.");
+        page.line("{}", facts.fromLog() ? "The log has no times for these." : "The release that made this recording kept no times.");
     }
     listLines(page, recording);
     if (seconds > 0) page.text += profileText(recording);

@@ -150,7 +150,7 @@ std::string costJson(const Recording& recording) {
     for (const auto& each : recording.derived<GraphSizes>().lines)
         lines.push_back({{"file", each.at.path},
                          {"line", each.at.line},
-                         {"step", raw(each.step)},
+                         {"step", given(recording.shown(each.step)) ? Json(raw(each.step)) : Json()},
                          {"operations", each.operations}});
     const Json json{{"seconds", secondsCompiling(recording)}, {"phases", phasesOf(activities)},
                     {"compiles", std::move(compiles)},        {"lines", std::move(lines)},

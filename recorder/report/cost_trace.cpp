@@ -96,13 +96,13 @@ std::string costTrace(const Recording& recording) {
         if (each.row.began > 0) traceCompile(tracks, recording, each);
     }
     traceCalls(tracks, recording);
-    if (tracks.events.empty()) throw Error(recording.path().string() + " holds no times to trace");
+    if (tracks.events.empty()) throw Error(recording.name().string() + " holds no times to trace");
     const auto& rank = recording.facts().rank;
     tracks.events.push_back(
         {{"ph", "M"},
          {"name", "process_name"},
          {"pid", 1},
-         {"args", {{"name", rank.empty() ? recording.path().filename().string() : "rank " + rank}}}});
+         {"args", {{"name", rank.empty() ? recording.name().filename().string() : "rank " + rank}}}});
     const TraceTracks::Event trace{{"traceEvents", std::move(tracks.events)}, {"displayTimeUnit", "ms"}};
     return trace.dump(-1, ' ', true, TraceTracks::Event::error_handler_t::replace) + "\n";
 }

@@ -25,12 +25,14 @@ void markOutliers(Job& job) {
 
 Facts Job::total() const {
     auto total = members.front().facts;
-    total.steps = total.graphs = total.compiles = 0;
+    total.steps = total.strange_lines = total.graphs = total.compiles = 0;
     total.complete = unreadable.empty();
     for (const auto& each : members) {
         const auto& facts = each.facts;
         if (facts.engine != total.engine) total.engine = "mixed";
         if (total.died_of.empty()) total.died_of = facts.died_of;
+        if (total.log.empty()) total.log = facts.log;
+        total.strange_lines += facts.strange_lines;
         total.steps += facts.steps;
         total.graphs += facts.graphs;
         total.compiles += facts.compiles;
@@ -77,7 +79,8 @@ Job readJob(const std::vector<std::filesystem::path>& files, Audience audience) 
                     merged.members.push_back(job.members.size());
             }
             const auto& facts = recording.facts();
-            job.members.push_back({file, facts.rank.empty() ? file.filename().string() : "rank " + facts.rank, facts});
+            const auto name = facts.stands_for.empty() ? file.filename().string() : facts.log;
+            job.members.push_back({file, facts.rank.empty() ? name : "rank " + facts.rank, facts});
         } catch (const Error& error) {
             job.unreadable.emplace_back(error.what());
         }

@@ -23,6 +23,19 @@ std::string dump(const Json& json) {
     return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
+void forgetSteps(Json& json) {
+    if (json.contains("step")) json["step"] = nullptr;
+    for (auto& each : json) {
+        if (each.is_structured()) forgetSteps(each);
+    }
+}
+
+/// A log's places are no steps that the user could go to.
+std::string dump(Json json, const Facts& facts) {
+    if (facts.fromLog()) forgetSteps(json);
+    return dump(json);
+}
+
 template <Id T>
 Json orNull(T id) {
     return given(id) ? Json(raw(id)) : Json();
@@ -129,7 +142,8 @@ Json summaryOf(const Facts& facts) {
             {"compiles", facts.compiles},       {"live", facts.live},       {"ending", orNull(facts.ending)},
             {"fault", orNull(facts.fault)},     {"missing", facts.gaps},    {"problems", Json::array()},
             {"hazards", Json::array()},         {"folded", Json::array()},  {"forecast", facts.forecast},
-            {"died_of", orNull(facts.died_of)}, {"findings", Json::array()}};
+            {"died_of", orNull(facts.died_of)}, {"findings", Json::array()},
+            {"log", facts.fromLog() ? Json{{"lines_not_understood", facts.strange_lines}, {"files_not_matched", facts.changed_files}} : Json()}};
 }
 
 Json& listFor(Json& summary, const Problem& problem) {
@@ -278,7 +292,7 @@ std::string summaryJson(const Recording& recording) {
         problem["finding"] = finding == nullptr ? Json() : Json(finding->id);
         listFor(json, each).push_back(std::move(problem));
     }
-    return dump(json);
+    return dump(std::move(json), recording.facts());
 }
 
 std::string summaryJson(const Job& job) {
@@ -288,7 +302,7 @@ std::string summaryJson(const Job& job) {
         const auto& facts = each.facts;
 
         members.push_back({{"name", each.name},
-                           {"path", each.path.string()},
+                           {"path", facts.stands_for.empty() ? each.path.string() : facts.log},
                            {"host", facts.host},
                            {"rank", facts.rank.empty() ? Json() : Json(std::strtoll(facts.rank.c_str(), nullptr, 10))},
                            {"complete", facts.complete},
@@ -311,7 +325,7 @@ std::string summaryJson(const Job& job) {
     json["processes"] = std::move(members);
     json["differing"] = std::move(differing);
     json["unreadable"] = job.unreadable;
-    return dump(json);
+    return dump(std::move(json), job.total());
 }
 
 std::string whyJson(const Recording& recording, const WhyAnswer& answer) {
@@ -321,6 +335,7 @@ std::string whyJson(const Recording& recording, const WhyAnswer& answer) {
               {"near", answer.near}};
     const auto add_unseen = [&](const Match& match, Cause cause) {
         Verdict unseen;
+        if (recording.facts().fromLog() && cause == Cause::never_offered) cause = Cause::unknown;
         unseen.row.cause = cause;
         unseen.at = match.defined;
         json["verdicts"].push_back(toJson(recording, match, unseen));
@@ -330,7 +345,7 @@ std::string whyJson(const Recording& recording, const WhyAnswer& answer) {
         if (match.verdicts.empty()) add_unseen(match, Cause::never_offered);
         for (const auto& verdict : match.verdicts) json["verdicts"].push_back(toJson(recording, match, verdict));
     }
-    return dump(json);
+    return dump(std::move(json), recording.facts());
 }
 
 std::string sizesJson(const Recording& recording, std::string_view name) {
@@ -353,7 +368,7 @@ std::string sizesJson(const Recording& recording, std::string_view name) {
                            {"compile", raw(size->compile)},
                            {"events", std::move(events)}});
     }
-    return dump({{"symbols", std::move(symbols)}});
+    return dump({{"symbols", std::move(symbols)}}, recording.facts());
 }
 
 std::string showJson(const Recording& recording, StepId step) {
@@ -423,7 +438,7 @@ std::string diffJson(const Recording& before, const Recording& after, const Diff
                                       {"backward", each.backward},
                                       {"parts", std::move(parts)}});
     }
-    if (!diff.alignment) return dump(json);
+    if (!diff.alignment) return dump(std::move(json), (before.facts().fromLog() ? before : after).facts());
     json["lined_up"] = {{"count", diff.alignment->lined_up}, {"of", diff.alignment->traces}};
     if (const auto& found = diff.alignment->disagreement) {
         json["disagreement"] = {{"kind", word(found->kind)},

@@ -15,6 +15,10 @@ std::string describeCell(const Cell& cell);
 std::string describeKind(const Value& value);
 /// What the user must know before trusting the recording: that it is cut off, or lacks something.
 std::vector<std::string> caveatsOf(const Recording& recording);
+/// Those that hold for any log, and so for a job of them.
+std::vector<std::string> caveatsOfLog(const Facts& facts);
+/// "14 steps", or "a log", which has none.
+std::string describeSteps(const Facts& facts);
 /// "native engine, PyTorch 2.5.1", and how `check` traced, if it did.
 std::string describeEngine(const Facts& facts);
 /// "The engines first disagree on a value, at model.py:7: gain() is 7 under dynamo, and 2 under native."

@@ -51,13 +51,13 @@ std::string sizesText(const Recording& recording, std::string_view name) {
         page.line("  {}{}", size->name, joined);
         const auto shown = name.empty() ? std::min(size->events.size(), most_events) : size->events.size();
         for (const auto& each : std::span(size->events).first(shown)) {
-            page.line("    {:<11} {:<26} {} {}", given(each.step) ? formatted("step {}", raw(each.step)) : "",
+            page.line("    {:<11} {:<26} {} {}", given(recording.shown(each.step)) ? formatted("step {}", raw(each.step)) : "",
                       each.at.brief(), phraseFor(each.what),
                       name.empty() ? cut(each.expression, longest_expression, "…") : each.expression);
         }
         if (shown < size->events.size())
             page.line("    {} more: unspool sizes {} {}", size->events.size() - shown,
-                      shellWord(recording.path().string()), shellWord(size->name));
+                      shellWord(recording.name().string()), shellWord(size->name));
         page.line("");
     }
     return page.text;

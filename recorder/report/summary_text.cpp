@@ -82,6 +82,7 @@ std::string countsOf(std::size_t findings, const std::vector<Problem>& problems,
         return counted(static_cast<std::int64_t>(findings), "finding") +
                (has_problems ? " from " + tallyOf(problems) : "");
     if (facts.compiles == 0) return "nothing compiled";
+    if (facts.fromLog()) return "no problem that it shows";
     return facts.complete && facts.died_of.empty() ? "no problems" : "no problems in what was compiled";
 }
 
@@ -92,7 +93,9 @@ void sayForecast(Page& page, const Facts& facts) {
             "does.");
 }
 
-std::string lastLine(const std::filesystem::path& path, bool kept) {
+std::string lastLine(const std::filesystem::path& path, const Facts& facts, bool kept) {
+    if (!facts.stands_for.empty())
+        return replayLine(facts.stands_for, {}) + (facts.source_folder.empty() ? "" : " --source " + shellWord(facts.source_folder));
     return kept ? replayLine(path, {}) : "Add -o FILE to keep the recording, and replay it with `unspool view`.";
 }
 
@@ -121,6 +124,7 @@ std::string tallyOf(const std::vector<Problem>& problems) {
 
 std::string nothingCompiledText(const Recording& recording) {
     const auto& facts = recording.facts();
+    if (facts.fromLog()) return "The log shows no compile and no export.";
     if (!facts.complete) return "Nothing was compiled before the recording ended.";
     if (facts.torch.empty()) return nothingRecordedText({});
     if (!facts.died_of.empty()) return "Nothing was compiled: the program died first.";
@@ -149,8 +153,8 @@ std::string summaryText(const Recording& recording, Detail detail, const std::st
         findings.push_back({&each, [&] { return explain(recording, each); }});
 
     Page page;
-    page.heading(formatted("{}: {}, {}, {}{}", alias.empty() ? recording.path().string() : alias,
-                           counted(facts.steps, "step"), counted(facts.graphs, "graph"),
+    page.heading(formatted("{}: {}, {}, {}{}", alias.empty() ? recording.name().string() : alias,
+                           describeSteps(facts), counted(facts.graphs, "graph"),
                            countsOf(findings.size(), problems, facts),
                            detail == Detail::closing ? " (" + facts.engine + " engine)" : ""));
     if (detail != Detail::closing) {
@@ -167,7 +171,7 @@ std::string summaryText(const Recording& recording, Detail detail, const std::st
         page.line("Nothing was compiled{}", findings.empty() ? ": the tracer turned down every frame." : ".");
     listFindings(page, findings, detail);
     listProblems(page, facts, problems, detail, [&](std::size_t index) { return explain(recording, problems[index]); });
-    page.line("{}", lastLine(recording.path(), alias.empty()));
+    page.line("{}", lastLine(recording.path(), facts, alias.empty()));
     return page.text;
 }
 
@@ -194,9 +198,10 @@ std::string summaryText(const Job& job, const std::string& place, Detail detail,
 
     Page page;
     const auto facts = job.total();
-    page.heading(formatted("{}: {}, {} ({} engine)", place, counted(std::ssize(job.members), "recording"),
+    page.heading(formatted("{}: {}, {} ({} engine)", place, counted(std::ssize(job.members), facts.stands_for.empty() ? "recording" : "log"),
                            countsOf(findings.size(), problems, facts), facts.engine));
     sayForecast(page, facts);
+    for (const auto& each : facts.fromLog() ? caveatsOfLog(facts) : std::vector<std::string>()) page.paragraph(each, "", "  ", Tone::warning);
     if (job.members.size() > 1)
         page.line("{}", differing.empty() ? "All have the same problems and number of graphs."
                                           : "Unlike the others: " + memberNames(job, differing));
@@ -207,7 +212,7 @@ std::string summaryText(const Job& job, const std::string& place, Detail detail,
     listProblems(page, facts, problems, detail, [&](std::size_t index) {
         return labelled(job.problems[index].explanation, job.problems[index].members);
     });
-    page.line("{}", lastLine(job.members[differing.empty() ? 0 : differing.front()].path, kept));
+    page.line("{}", lastLine(job.members[differing.empty() ? 0 : differing.front()].path, facts, kept));
     return page.text;
 }
 

@@ -80,8 +80,8 @@ std::string gainOf(const Recording& before, const Recording& after, const Diff& 
 std::string whyText(const Recording& recording, const WhyAnswer& answer) {
     Page page;
     if (answer.matches.empty()) {
-        page.line("No such function: nothing that the tracer met, or that the recorded files define, matches {}.",
-                  answer.question);
+        page.line("No such function: nothing that {}, or that the recorded files define, matches {}.",
+                  recording.facts().fromLog() ? "the log mentions" : "the tracer met", answer.question);
         if (!answer.near.empty()) page.line("Did you mean: {}", fmt::join(answer.near, ", "));
     }
     if (answer.matches.size() > 1) page.line("{} matches {} functions.", answer.question, answer.matches.size());
@@ -110,7 +110,7 @@ std::string whyText(const Recording& recording, const WhyAnswer& answer) {
             if (verdict.problem && !verdict.problem->first.title.empty())
                 page.line("  {}: {}", recording.facts().byDynamo() ? "PyTorch" : "The tracer",
                           verdict.problem->first.title);
-            if (given(verdict.row.step)) page.line("  {}", replayLine(recording.path(), verdict.row.step));
+            if (given(verdict.row.step)) page.line("  {}", replayLine(recording.name(), recording.shown(verdict.row.step)));
         }
     }
     page.line("");
@@ -142,8 +142,8 @@ std::string diffText(const Recording& before, const Recording& after, const Diff
     Page page;
     for (const auto& [side, recording] : {std::pair("A", &before), std::pair("B", &after)}) {
         const auto& facts = recording->facts();
-        page.line("{}: {}  {}, Python {}: {}, {}", side, recording->path().string(), describeEngine(facts),
-                  facts.python, counted(facts.steps, "step"), counted(facts.graphs, "graph"));
+        page.line("{}: {}  {}{}: {}, {}", side, recording->name().string(), describeEngine(facts),
+                  facts.python.empty() ? "" : ", Python " + facts.python, describeSteps(facts), counted(facts.graphs, "graph"));
     }
     if (diff.alignment) {
         showAlignment(page, before, after, *diff.alignment);
@@ -152,6 +152,8 @@ std::string diffText(const Recording& before, const Recording& after, const Diff
     if (const auto change = costChangeOf(before, after); change && !describeCostChange(*change).empty())
         page.paragraph(describeCostChange(*change), "", "  ");
     const auto keys = keyChangesText(keyChanges(before, after));
+    if (diff.empty() && (before.facts().fromLog() || after.facts().fromLog()))
+        return page.text + "No differences in their problems. A log has no steps to compare.\n" + keys;
     if (diff.empty())
         return page.text + (keys.empty() ? "No differences.\n" : "No differences in what was traced.\n" + keys);
     if (before.facts().byNative() && after.facts().byNative()) page.line("{}", gainOf(before, after, diff));

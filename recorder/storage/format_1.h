@@ -1,7 +1,6 @@
 // What it takes to read format 1. Nothing else uses this: later formats store what is worked out here.
 #pragma once
 
-#include "recorder/format/statements.h"
 #include "recorder/storage/database.h"
 
 namespace unspool::format_1 {
@@ -11,8 +10,5 @@ void defineFunctions(Database& database);
 
 /// The tables of a ring that a crash left, by tag.
 const std::vector<TableShape>& ringTables();
-
-/// Format 1 has only a file's text, and a reader has no Python to parse it. So this goes by indentation.
-std::vector<SourceStatement> outlineOf(std::string_view source);
 
 }  // namespace unspool::format_1

@@ -126,7 +126,7 @@ def test_a_size_that_changes_once_in_each_function_under_a_decorator_is_not_fixe
     run = record("""
         def passing(function):
             @functools.wraps(function)
-            def wrapper(x): return function(x * 2)
+            def wrapper(x, *rest): return function(x * 2, *rest)
             return wrapper
         @passing
         def inner(x):

@@ -127,7 +127,8 @@ def test_the_command_keeps_a_files_bytes_and_leaves_a_way_back(tmp_path):
     """With a module of the user's, and a path and an encoding as they come."""
     folder = tmp_path / "mon modèle"
     folder.mkdir()
-    text = "# coding: latin-1\nimport torch\n\ndef step(x):\n\té = x + 1\n\tif é.sum() > 0: # déjà\n\t\té = é * 2\n\treturn é"
+    text = "# coding: latin-1\nimport torch\n\n"
+    text += "def step(x):\n\té = x + 1\n\tif é.sum() > 0: # déjà\n\t\té = é * 2\n\treturn é"
     (folder / "réseau.py").write_bytes(before := text.replace("\n", "\r\n").encode("latin-1"))
     (folder / "réseau.py").chmod(0o640)
     (folder / "train.py").write_text(

@@ -117,7 +117,8 @@ def test_a_counter_becomes_a_buffer_or_an_input(fix):
 
 
 def test_a_value_that_was_put_in_a_tensor_is_kept_plain(fix):
-    body = 'data = {}\ndata["mode"] = torch.tensor(x.ndim)\nx = x + 1\nif data["mode"].item() == 1:\n    x = x[1:]\nreturn x'
+    body = 'data = {}\ndata["mode"] = torch.tensor(x.ndim)\nx = x + 1\n'
+    body += 'if data["mode"].item() == 1:\n    x = x[1:]\nreturn x'
     answer = fix(step(body).replace("data = {}", "data = DATA").replace("\n\n@", "\nDATA = {}\n@"))
     assert answer.best.after.graphs == 1 and not answer.not_fixed
 

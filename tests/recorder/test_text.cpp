@@ -5,7 +5,7 @@
 #include "recorder/format/statements.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/problems.h"
-#include "recorder/storage/format_1.h"
+#include "recorder/format/statements.h"
 
 using namespace unspool;
 
@@ -31,7 +31,7 @@ while this is no code:
 
 std::string around(int line) {
     std::string found;
-    for (const auto& each : FileOutline(format_1::outlineOf(source)).around(line))
+    for (const auto& each : FileOutline(outlineByIndentation(source)).around(line))
         found += each.keyword + std::to_string(each.line) + " ";
     return found;
 }
@@ -51,12 +51,12 @@ private slots:
     }
 
     void definitionsHaveQualifiedNamesAndExtents() {
-        const auto all = format_1::outlineOf(source);
+        const auto all = outlineByIndentation(source);
         QCOMPARE(all.size(), 6U);
         QCOMPARE(std::tuple(all[1].name, all[1].line, all[1].header_end, all[1].last_line),
                  std::tuple("Model.forward", 2, 4, 16));
         QCOMPARE(all[5].name, "Model.forward.inner");
-        QCOMPARE(format_1::outlineOf("with torch.no_grad(), open(a, b) as file, lock:\n    pass")[0].name,
+        QCOMPARE(outlineByIndentation("with torch.no_grad(), open(a, b) as file, lock:\n    pass")[0].name,
                  "no_grad,open,lock");
     }
 

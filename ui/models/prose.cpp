@@ -152,6 +152,8 @@ QString bannerHtml(const Cursor& cursor) {
         return html + explanationHtml(recording, explain(recording, *problem), markHtml(problem->first.kind));
     if (facts.compiles == 0)
         return html + "<p style='white-space:pre-wrap'>" + escaped(trimmed(nothingCompiledText(recording))) + "</p>";
+    if (facts.fromLog())
+        return html + "<p><b>The log shows no problem.</b> It has " + escaped(counted(facts.graphs, "graph")) + ".</p>";
     return html + "<p><b>No problems" +
            (!facts.complete         ? " so far"
             : facts.died_of.empty() ? ""

@@ -9,7 +9,7 @@ namespace unspool::ui {
 namespace {
 
 QString keyOf(const Recording& recording) {
-    return "breakpoints/" + QUrl::toPercentEncoding(QFileInfo(fromPath(recording.path())).absoluteFilePath());
+    return "breakpoints/" + QUrl::toPercentEncoding(QFileInfo(fromPath(recording.name())).absoluteFilePath());
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ void Actions::addFileMenu() {
         [this] { askForFile({}, [this](const QString& path) { window_.open(path); }); });
     recent_menu_ = menu->addMenu("Open &recent");
     addFor(menu, "&Compare with…", "Ctrl+D", [this](Workspace& here) {
-        askForFile("Compare with", [this, own = fromPath(here.cursor().recording().path())](const QString& other) {
+        askForFile("Compare with", [this, own = fromPath(here.cursor().recording().name())](const QString& other) {
             window_.compare(own, other);
         });
     });
@@ -182,6 +182,9 @@ void Actions::addStepMenu() {
                   cursor.goTo(direction == Direction::forward ? cursor.recording().lastStep() : StepId{1});
               });
     addFor(menu, "&Go to step…", "Ctrl+G", [this](Workspace&) { askForStep(); });
+    for (auto* each : menu->actions()) {
+        if (!each->objectName().endsWith(" problem")) needing_steps_ += each;
+    }
     menu->addSeparator();
     both_ways(Glyph::history, {"Forward", "Back"}, {"Alt+Right", "Alt+Left"}, &Cursor::retrace);
     forward_ = menu->findChild<QAction*>("Forward");
@@ -373,6 +376,9 @@ void Actions::update() {
             here != nullptr &&
             (!retraces || here->cursor().canRetrace(each == back_ ? Direction::backward : Direction::forward)));
     }
+    for (auto* each : needing_steps_) {
+        if (here != nullptr && here->cursor().recording().facts().fromLog()) each->setEnabled(false);
+    }
     together_->setEnabled(window_.workspaces().size() == 2);
     const auto job = here == nullptr ? Job::compare : here->job();
     for (qsizetype index = 0; index < jobs_.size(); ++index) {
@@ -402,7 +408,7 @@ void Actions::noteRecent(const QString& path) {
 // With no title, asks for a folder.
 void Actions::askForFile(const QString& title, const std::function<void(const QString&)>& then) {
     auto* dialog = new QFileDialog(&window_, title.isEmpty() ? "Open a job's folder" : title,
-                                   QFileInfo(recent_.value(0)).path(), "Recordings (*.unspool);;All files (*)");
+                                   QFileInfo(recent_.value(0)).path(), "Recordings and logs (*.unspool *.log *.log.gz);;All files (*)");
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(title.isEmpty() ? QFileDialog::Directory : QFileDialog::ExistingFile);
     connect(dialog, &QFileDialog::fileSelected, this,

@@ -52,7 +52,7 @@ private:
     QLineEdit* search_ = nullptr;
     QAction *cancel_ = nullptr, *my_code_ = nullptr, *together_ = nullptr, *ranks_ = nullptr;
     QAction *back_ = nullptr, *forward_ = nullptr;
-    QList<QAction*> needing_recording_, value_actions_, line_actions_, breakpoint_actions_, jobs_;
+    QList<QAction*> needing_recording_, needing_steps_, value_actions_, line_actions_, breakpoint_actions_, jobs_;
 };
 
 }  // namespace unspool::ui

@@ -28,7 +28,7 @@ ExportDialog::ExportDialog(Cursor& cursor, QWidget* parent)
     setObjectName("Export");
     setWindowTitle("Export a graph");
     setAttribute(Qt::WA_DeleteOnClose);
-    if (given(cursor.step()))
+    if (given(cursor.recording().shown(cursor.step())))
         what_->addItem(QString("The partial graph at step %1").arg(raw(cursor.step())), at_this_step);
     cursor.guarded([&] {
         for (const auto& graph : numberedGraphs(cursor.recording())) {
@@ -80,7 +80,7 @@ ExportDialog::ExportDialog(Cursor& cursor, QWidget* parent)
 void ExportDialog::suggestPath() {
     const int what = what_->currentData().toInt();
     const auto folder =
-        QFileInfo(path_->text().isEmpty() ? fromPath(cursor_.recording().path()) : path_->text()).absoluteDir();
+        QFileInfo(path_->text().isEmpty() ? fromPath(cursor_.recording().name()) : path_->text()).absoluteDir();
     const auto stem =
         what == at_this_step ? QString("graph_at_%1").arg(raw(cursor_.step())) : QString("graph%1").arg(what);
     path_->setText(folder.filePath(

@@ -4,6 +4,7 @@
 #include <QDropEvent>
 #include <QFileInfo>
 #include <QMimeData>
+#include <QScopeGuard>
 #include <QScreen>
 #include <QSplitter>
 #include <QStatusBar>
@@ -131,7 +132,7 @@ void MainWindow::present(std::vector<std::unique_ptr<Cursor>> cursors) {
     QStringList names;
     for (auto& each : cursors) {
         auto& cursor = *each;
-        names += shown(cursor.recording().path().filename().string());
+        names += shown(cursor.recording().name().filename().string());
         const auto side = cursors.size() == 1
                               ? QString()
                               : QString(workspaces_.isEmpty() ? "A (%1): " : "B (%1): ").arg(names.back());
@@ -165,16 +166,24 @@ void MainWindow::openFile(const QString& path) {
     present(std::move(cursors));
     setCentralWidget(workspaces_[0]);
 
-    actions_->noteRecent(QFileInfo(path).absoluteFilePath());
+    actions_->noteRecent(QFileInfo(fromPath(workspaces_[0]->cursor().recording().name())).absoluteFilePath());
     workspaces_[0]->source().setFocus();
 }
 
+logs::Input MainWindow::inputFor(const QString& path) const {
+    QApplication::setOverrideCursor(Qt::WaitCursor);
+    const auto restore = qScopeGuard(QApplication::restoreOverrideCursor);
+    return logs::Input(toPath(path), toPath(source_folder_));
+}
+
 void MainWindow::open(const QString& path, const QString& rank) {
-    if (!QFileInfo(path).isDir()) {
-        openFile(path);
+    const auto input = inputFor(path);
+    if (!QFileInfo(fromPath(input.path())).isDir()) {
+        openFile(fromPath(input.path()));
+        inputs_ = {input};
         return listJob({}, 0);
     }
-    const auto files = recordingsIn(toPath(path));
+    const auto files = recordingsIn(input.path());
     const auto chosen = std::ranges::find_if(files, [&](const auto& file) {
         try {
             const Recording recording(file);
@@ -187,6 +196,7 @@ void MainWindow::open(const QString& path, const QString& rank) {
         throw Error(path.toStdString() + " holds no recording of rank " + rank.toStdString());
     const auto index = chosen == files.end() ? 0 : chosen - files.begin();
     openFile(fromPath(files[static_cast<std::size_t>(index)]));
+    inputs_ = {input};
     listJob(files, static_cast<int>(index));
 }
 
@@ -212,13 +222,15 @@ void MainWindow::listJob(const std::vector<std::filesystem::path>& files, int cu
 
 void MainWindow::compare(const QString& before, const QString& after) {
     std::vector<std::unique_ptr<Cursor>> cursors;
-    for (const auto& path : {before, after}) cursors.push_back(std::make_unique<Cursor>(toPath(path), preferences_));
+    const std::vector inputs{inputFor(before), inputFor(after)};
+    for (const auto& each : inputs) cursors.push_back(std::make_unique<Cursor>(each.first(), preferences_));
     present(std::move(cursors));
+    inputs_ = inputs;
     listJob({}, 0);
     auto* sides = new QSplitter;
     for (auto* each : workspaces_) {
         const auto& recording = each->cursor().recording();
-        sides->addWidget(titled(shown((each == workspaces_[0] ? "A:  " : "B:  ") + recording.path().string() + "   " +
+        sides->addWidget(titled(shown((each == workspaces_[0] ? "A:  " : "B:  ") + recording.name().string() + "   " +
                                       describeEngine(recording.facts())),
                                 each));
     }
@@ -231,8 +243,8 @@ void MainWindow::compare(const QString& before, const QString& after) {
     task_ = std::make_unique<Task>(workspaces_[0]->cursor(), [differences](const QString& failure) {
         differences->showHtml(failure.toHtmlEscaped());
     });
-    task_->start([this, differences, after](const Recording& left, const auto& should_stop) {
-        Recording right(toPath(after));
+    task_->start([this, differences, after = inputs.back().first()](const Recording& left, const auto& should_stop) {
+        Recording right(after);
         right.stopWhen(should_stop);
         return [this, differences, found = disagreementOf(left, right)] {
             differences->showHtml(found.html);
@@ -246,8 +258,10 @@ void MainWindow::compare(const QString& before, const QString& after) {
 }
 
 void MainWindow::reload() {
-    const auto path = [this](int side) { return fromPath(workspaces_[side]->cursor().recording().path()); };
+    const auto path = [this](int side) { return fromPath(workspaces_[side]->cursor().recording().name()); };
     if (workspaces_.size() == 2) return compare(path(0), path(1));
+    const auto facts = workspaces_[0]->cursor().recording().facts();
+    if (!facts.stands_for.empty()) return open(path(0), QString::fromStdString(facts.rank));
     openFile(path(0));
 }
 
@@ -257,7 +271,7 @@ void MainWindow::showPosition() {
     const auto& cursor = active()->cursor();
     const auto& facts = cursor.recording().facts();
     QString step;
-    if (given(cursor.step())) {
+    if (given(cursor.recording().shown(cursor.step()))) {
         step = QString("Step %L1 of %L2  ·  ").arg(raw(cursor.step())).arg(facts.steps);
         if (cursor.attempt().number > 1) step += QString("attempt %1  ·  ").arg(cursor.attempt().number);
     }

@@ -7,6 +7,7 @@
 #include <QMainWindow>
 #include <QProgressBar>
 
+#include "recorder/logs/input.h"
 #include "ui/models/preferences.h"
 #include "ui/widgets/workspace.h"
 
@@ -20,7 +21,9 @@ public:
     MainWindow& operator=(const MainWindow&) = delete;
     ~MainWindow() override;
 
-    /// A recording, or a job's folder. These two throw for bad input, and then change nothing.
+    /// For the logs that are opened from now on.
+    void setSourceFolder(const QString& folder) { source_folder_ = folder; }
+    /// A recording, a log, or a job's folder. These two throw for bad input, and then change nothing.
     void open(const QString& path, const QString& rank = {});
     /// Opens both at the step where they part.
     void compare(const QString& before, const QString& after);
@@ -41,6 +44,7 @@ private:
     friend class Actions;
 
     void present(std::vector<std::unique_ptr<Cursor>> cursors);
+    logs::Input inputFor(const QString& path) const;
     void openFile(const QString& path);
     void listJob(const std::vector<std::filesystem::path>& files, int current);
     void showPosition();
@@ -50,6 +54,8 @@ private:
     void attempt(const std::function<void()>& work);
 
     Preferences preferences_;
+    QString source_folder_;
+    std::vector<logs::Input> inputs_;  // which hold the recordings that were made of logs
     QList<Workspace*> workspaces_;
     Workspace* focused_ = nullptr;
     std::unique_ptr<Task> task_;

@@ -121,6 +121,7 @@ Timeline::Timeline(Cursor& cursor)
 void Timeline::setBySeconds(bool on) {
     by_seconds_ = on;
     steps_button_->setChecked(!on);
+    steps_button_->setEnabled(!cursor_.recording().facts().fromLog());
     seconds_button_->setChecked(on);
     bars_.clear();
     drawn_.clear();

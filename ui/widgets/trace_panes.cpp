@@ -21,6 +21,10 @@ namespace {
 constexpr int hits_of_a_kind = 100;
 constexpr std::size_t executions_each_way = 100;
 
+QString unlessLog(const Cursor& cursor, const char* when_empty) {
+    return cursor.recording().facts().fromLog() ? "Unknown: a log holds no steps or values. `unspool record` keeps them." : when_empty;
+}
+
 template <class... Signals>
 TreePane* fed(PaneBoard& board, Cursor& cursor, TreePane* pane, Rows (*rows)(Cursor&), Signals... on) {
     Refresher::keep(
@@ -38,7 +42,8 @@ Task* taskOf(TreePane* pane, Cursor& cursor) {
 
 QWidget* callsPane(Cursor& cursor) {
     auto* pane =
-        new TreePane(cursor, "Calls", {"Call"}, {.deep = true, .cut = Qt::ElideLeft}, "No function was traced.");
+        new TreePane(cursor, "Calls", {"Call"}, {.deep = true, .cut = Qt::ElideLeft}, unlessLog(cursor, "No function was traced."));
+    if (cursor.recording().facts().fromLog()) return pane;
     Refresher::keep(
         pane->viewport(), cursor,
         [pane, &cursor, built_for = std::optional<std::pair<bool, Adopted>>()]() mutable {
@@ -58,7 +63,8 @@ QWidget* callsPane(Cursor& cursor) {
 
 QWidget* executionsPane(Cursor& cursor) {
     auto* pane = new TreePane(cursor, "Executions", {"Number", "Outcome"}, {.main = 1, .flat = true},
-                              "There is no line to list.");
+                              unlessLog(cursor, "There is no line to list."));
+    if (cursor.recording().facts().fromLog()) return pane;
     const auto point = [pane, &cursor] { pane->point(pane->rows().indexSpanning(cursor.frame()->step.id)); };
     auto listed = std::make_shared<std::pair<SourceLine, StepSpan>>();
     const auto refresh = [pane, &cursor, point, listed, task = taskOf(pane, cursor)] {
@@ -151,7 +157,7 @@ std::function<void(const QString&)> addSearch(PaneBoard& board, Cursor& cursor) 
 
 TracePanes addTracePanes(PaneBoard& board, Cursor& cursor, const Survey& survey) {
     const auto tree = [&](const char* name, const QStringList& headings, TreePane::Look look, const char* when_empty) {
-        return new TreePane(cursor, name, headings, look, when_empty);
+        return new TreePane(cursor, name, headings, look, unlessLog(cursor, when_empty));
     };
     board.add("Calls", callsPane(cursor));
     board.add("Executions", executionsPane(cursor));

@@ -52,6 +52,7 @@ Workspace::Workspace(std::unique_ptr<Cursor> cursor, bool compared)
 
     const auto* finding = cursor_->finding();
     job_ = compared ? Job::compare : finding != nullptr ? homeOf(cursor_->recording(), *finding).first : Job::trace;
+    if (job_ == Job::trace && cursor_->recording().facts().fromLog()) job_ = finding != nullptr ? Job::why : Job::graph;
     chooseJob(job_);
 }
 
@@ -70,7 +71,8 @@ void Workspace::chooseJob(Job job) {
     auto usual = arrangementFor(job_);
     auto own = restored(cursor_->preferences().value(layoutKey()));
     arrange(own.leaves().size() == usual.leaves().size() ? own : usual);
-    if (timeline_->bySeconds() != (job_ == Job::cost)) timeline_->setBySeconds(job_ == Job::cost);
+    const bool by_seconds = job_ == Job::cost || cursor_->recording().facts().fromLog();
+    if (timeline_->bySeconds() != by_seconds) timeline_->setBySeconds(by_seconds);
     raiseFindingsPane();
     if (job_changed) job_changed();
 }

@@ -43,7 +43,7 @@ def summary_html(summary: Mapping[str, Any]) -> str:
     counts = [
         _counted(len(findings), "finding"),
         _counted(summary["graphs"], "graph"),
-        _counted(summary["steps"], "step"),
+        "from a log" if summary["log"] else _counted(summary["steps"], "step"),
     ]
     lines = [f"{', '.join(counts)} ({summary['engine']} engine)."]
     if not summary["compiles"]:

@@ -65,9 +65,10 @@ class Graph:
 class Recording:
     """An open recording. One that is still being written is seen as far as it had come when opened."""
 
-    def __init__(self, path: AnyPath) -> None:
+    def __init__(self, path: AnyPath, *, source: AnyPath | None = None) -> None:
         self.path = Path(path)
-        self._native = _native.Recording(path)
+        self._input = _native.Input(path, source)
+        self._native = _native.Recording(self._input.first)
         self.graphs = [Graph(self._native, number + 1, None) for number in range(self._native.graph_count())]
 
     def summary(self) -> Summary:
@@ -125,9 +126,12 @@ class Recording:
         return f"<unspool.Recording {str(self.path)!r}>"
 
 
-def open(path: AnyPath) -> Recording:
-    """Opens a recording. Raises `unspool.Error` for any other file."""
-    return Recording(path)
+def open(path: AnyPath, *, source: AnyPath | None = None) -> Recording:
+    """Opens a recording, or a TORCH_TRACE log with the folder of its program. Raises `unspool.Error` for other files.
+
+    Of logs of several processes, it opens the lowest rank's.
+    """
+    return Recording(path, source=source)
 
 
 def diff(a: Recording | AnyPath, b: Recording | AnyPath) -> Diff:
@@ -136,6 +140,6 @@ def diff(a: Recording | AnyPath, b: Recording | AnyPath) -> Diff:
     return parse(Diff, before._native.diff(after._native))
 
 
-def summarise_job(folder: AnyPath) -> Summary:
-    """The merged findings and problems of the recordings in a folder."""
-    return parse(Summary, _native.job_summary(folder))
+def summarise_job(folder: AnyPath, *, source: AnyPath | None = None) -> Summary:
+    """The merged findings and problems of the recordings in a folder, or of its logs."""
+    return parse(Summary, _native.job_summary(folder, source))

@@ -17,7 +17,7 @@ class BaselineChanges(Answer):
 
 
 def _path_of(source: Recording | AnyPath) -> AnyPath:
-    return source.path if isinstance(source, Recording) else source
+    return source._input.path if isinstance(source, Recording) else source
 
 
 def report(source: Recording | AnyPath, path: AnyPath = "report.html", *, force: bool = False) -> None:

@@ -77,6 +77,7 @@ std::vector<Change> changesOf(const ProblemRow& problem) {
 }
 
 bool sharesWrapper(const Recording& recording, const ProblemRow& problem) {
+    if (recording.facts().fromLog()) return changesOf(problem).front().type == wrapped_function;
     const auto& now = compileOf(recording, problem.compile).function;
     const auto& earlier = compileOf(recording, problem.earlier).function;
     return !now.empty() && !earlier.empty() && now != earlier;
@@ -110,7 +111,7 @@ Topic topicOfChange(const Change& change) {
             if (change.was == "None" || change.now == "None") return Topic::flag;
             return change.was == change.now ? Topic::new_object : Topic::type;
         case Aspect::identity: return Topic::new_object;
-        case Aspect::length: return Topic::length;
+        case Aspect::length: return change.type == counted_keys ? Topic::keys : Topic::length;
         case Aspect::keys:
         case Aspect::presence: return Topic::keys;
         case Aspect::aliasing: return Topic::aliasing;

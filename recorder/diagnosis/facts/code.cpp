@@ -95,7 +95,7 @@ Code statementOn(const Recording& recording, const SourceLine& line) {
 }
 
 Code codeAt(const Recording& recording, StepId step) {
-    if (!given(step) || step > recording.lastStep()) return {};
+    if (!given(step) || step > recording.lastStep() || !recording.knowsLineOf(step)) return {};
     const auto& instruction = recording.instruction(recording.step(step).instruction);
     const Span span{instruction.line, instruction.column, instruction.line + instruction.more_lines,
                     instruction.end_column};

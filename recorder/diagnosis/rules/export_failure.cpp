@@ -8,6 +8,7 @@
 #include "recorder/diagnosis/rules/remedies.h"
 #include "recorder/diagnosis/rules/rules.h"
 #include "recorder/format/formatted.h"
+#include "recorder/format/places.h"
 
 namespace unspool {
 namespace {
@@ -26,6 +27,11 @@ void tellExportFailure(FindingTeller& teller) {
     const bool in_model = isInModel(teller);
     const auto& lead = teller.lead;
     auto& told = teller.told;
+    if (teller.recording.facts().fromLog() && lead.exception == unknown_exception) {
+        told.headline = "An export failed as it traced the model. The log does not say why.";
+        teller.citeOrigin("the last line that it traced");
+        return teller.suggest(manual("Run the program under `unspool record`, which names the cause."));
+    }
     told.headline =
         formatted("Export failed{}, with {}", in_model ? " in " + teller.subject() : "", exportErrorOf(lead));
     teller.citeOrigin(in_model ? "raises it" : "exports the model");

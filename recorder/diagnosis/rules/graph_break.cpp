@@ -219,7 +219,7 @@ void tellBreak(FindingTeller& teller, BreakRule* rule) {
     const bool in_block = citeBlocks(teller);
     const auto root = std::find_if(teller.path.rbegin(), teller.path.rend(),
                                    [](const Site& each) { return given(each.step) && each.isModels(); });
-    if (root != teller.path.rend() && root->owner == Owner::user)
+    if (root != teller.path.rend() && root->owner == Owner::user && recording.knowsLineOf(root->step))
         teller.citeAll({root->at}, "the call that leads there");
     noteRecompiles(teller);
     if (teller.finding.expected) {

@@ -34,6 +34,8 @@ std::string headlineOf(const FindingTeller& teller, const Change& change) {
         return formatted("{} needed a new graph, which {} forbids: {}.", name, rule, what);
     }
     if (sharesWrapper(teller.recording, teller.lead) && finding.cost.recompiles > 0) {
+        if (teller.recording.facts().fromLog())
+            return formatted("The functions under one decorator count as one function, {}, which was recompiled {}: {}.", name, times(finding.cost.recompiles), what);
         return formatted(
             "{} and other functions under one decorator count as one function, which was recompiled {}: {}.", name,
             times(finding.cost.recompiles), what);

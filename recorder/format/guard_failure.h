@@ -3,12 +3,15 @@
 
 #include "recorder/format/changes.h"
 
-namespace unspool::dynamo {
+namespace unspool {
+
+/// "x.weight" for `L['x'].weight`.
+std::string withoutScope(std::string name);
 
 /// As much as the words alone tell. `check` and `place` are always filled.
 Change readGuardFailure(std::string_view reason);
 
 /// Whether a guard's text has this source in it, whole.
-bool mentions(std::string_view check, std::string_view source);
+bool checkMentions(std::string_view check, std::string_view source);
 
-}  // namespace unspool::dynamo
+}  // namespace unspool

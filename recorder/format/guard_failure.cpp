@@ -1,11 +1,10 @@
-#include "engine/dynamo/guard_failure.h"
+#include "recorder/format/guard_failure.h"
 
 #include <regex>
 
-#include "engine/dynamo/guards.h"
 #include "recorder/format/text.h"
 
-namespace unspool::dynamo {
+namespace unspool {
 
 namespace {
 
@@ -62,6 +61,15 @@ Change ofCheck(const std::string& check) {
 
 }  // namespace
 
+std::string withoutScope(std::string name) {
+    for (auto at = name.find("L['"); at != std::string::npos; at = name.find("L['", at)) {
+        const auto end = name.find("']", at);
+        if (end == std::string::npos) break;
+        name.erase(end, 2).erase(at, 3);
+    }
+    return name;
+}
+
 Change readGuardFailure(std::string_view reason) {
     static const std::regex label(R"(^!?(\d+/)+\d+: )");
     static const std::regex place(R"(([^/ #]+:\d+) in )");
@@ -75,7 +83,7 @@ Change readGuardFailure(std::string_view reason) {
     return change;
 }
 
-bool mentions(std::string_view check, std::string_view source) {
+bool checkMentions(std::string_view check, std::string_view source) {
     const auto continues = [&](std::size_t at) {
         return at < check.size() && (std::isalnum(static_cast<unsigned char>(check[at])) != 0 || check[at] == '_');
     };
@@ -86,4 +94,4 @@ bool mentions(std::string_view check, std::string_view source) {
     return false;
 }
 
-}  // namespace unspool::dynamo
+}  // namespace unspool
