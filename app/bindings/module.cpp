@@ -80,7 +80,9 @@ void bindReading(py::module_& module) {
             return exported.files;
         });
     py::class_<logs::Input>(module, "Input")
-        .def(py::init([](const fs::path& path, const std::optional<fs::path>& source) { return inputOf(path, source.value_or("")); }))
+        .def(py::init([](const fs::path& path, const std::optional<fs::path>& source) {
+            return inputOf(path, source.value_or(""));
+        }))
         .def_property_readonly("path", &logs::Input::path)
         .def_property_readonly("first", &logs::Input::first);
     module.def("job_summary", [](const fs::path& folder, const std::optional<fs::path>& source) {

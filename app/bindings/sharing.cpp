@@ -65,7 +65,8 @@ void bindSharing(py::module_& module, py::class_<Recording>& recording) {
             return html::graphFragment(self, graph, interrupted);
         });
     module.def("write_report", [](const fs::path& source, const fs::path& path, bool force) {
-        writeWhole(path, stamped(html::reportOn(inputOf(source).path(), interrupted).text, Remark::markup), replaceAnyIf(force));
+        writeWhole(path, stamped(html::reportOn(inputOf(source).path(), interrupted).text, Remark::markup),
+                   replaceAnyIf(force));
     });
     module.def("write_baseline", [](const fs::path& source, const fs::path& path, bool force) {
         const auto run = findingsOfRun(inputOf(source).path());

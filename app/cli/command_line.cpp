@@ -52,9 +52,13 @@ int run(std::vector<std::string> arguments, const Installation& installation) {
             const Progress progress("Reading " + read.file);
             status = command(read);
         });
-        made->add_option(file, read.file, command == importLog ? "A log, or a folder of them" : "A recording, or a TORCH_TRACE log")->required()->type_name("");
+        made->add_option(file, read.file,
+                         command == importLog ? "A log, or a folder of them" : "A recording, or a TORCH_TRACE log")
+            ->required()
+            ->type_name("");
         made->add_option("--source", read.source, about_source)->type_name("DIR");
-        if (command != exportGraph && command != report && command != importLog) made->add_flag("--json", read.json, "Print JSON");
+        if (command != exportGraph && command != report && command != importLog)
+            made->add_flag("--json", read.json, "Print JSON");
         if (command == exportGraph || command == report || command == summary || command == cost)
             made->add_flag("--force", read.force, about_force);
         return made;

@@ -28,16 +28,20 @@ logs::Input oneOf(const std::string& file, const ReadOptions& options) {
         const Recording first(input.first());
         Progress::end();
         tellUser(formatted("{} holds {} processes, and this is {}. `unspool import` makes a recording of each", file,
-                           input.recordings().size(), first.facts().rank.empty() ? "the first" : "rank " + first.facts().rank));
+                           input.recordings().size(),
+                           first.facts().rank.empty() ? "the first" : "rank " + first.facts().rank));
     }
     return input;
 }
 
 int importLog(const ReadOptions& options) {
-    for (const auto& each : logs::importLogs(options.file, options.source, options.output.empty() ? "run.unspool" : options.output)) {
+    for (const auto& each :
+         logs::importLogs(options.file, options.source, options.output.empty() ? "run.unspool" : options.output)) {
         const auto facts = Recording(each).facts();
-        print(formatted("Wrote {}: {}, {}{}.\n", oneLine(each.string()), counted(facts.compiles, "compile"), counted(facts.graphs, "graph"),
-                        facts.strange_lines == 0 ? "" : ", " + counted(facts.strange_lines, "line") + " not understood"));
+        print(
+            formatted("Wrote {}: {}, {}{}.\n", oneLine(each.string()), counted(facts.compiles, "compile"),
+                      counted(facts.graphs, "graph"),
+                      facts.strange_lines == 0 ? "" : ", " + counted(facts.strange_lines, "line") + " not understood"));
     }
     return 0;
 }

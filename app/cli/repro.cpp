@@ -211,7 +211,8 @@ private:
 int repro(const ReproOptions& options, const Installation& installation) {
     const logs::Input input(options.file);
     const Recording recording(input.first());
-    if (recording.facts().fromLog()) throw Error("a log lacks what a repro needs: run the program under `unspool record`");
+    if (recording.facts().fromLog())
+        throw Error("a log lacks what a repro needs: run the program under `unspool record`");
     const auto& finding = chosenFinding(recording, options.finding);
     requireReplaceable(options.output, replaceAnyIf(options.force));
     if (finding.cause == Cause::wrong_result) return reproOfWrongResult(recording, finding, options, installation);

@@ -98,7 +98,8 @@ int summary(const ReadOptions& options) {
     const auto& source = input.path();
     if (std::error_code ignored; std::filesystem::is_directory(source, ignored)) {
         const auto job = readJob(recordingsIn(source));
-        const bool changed = tell(options, source, [&] { return summaryJson(job); }, [&] { return summaryText(job, options.file, detail); });
+        const bool changed = tell(
+            options, source, [&] { return summaryJson(job); }, [&] { return summaryText(job, options.file, detail); });
         if (!job.unreadable.empty()) throw Error(job.unreadable.front());
         if (changed || std::ranges::any_of(job.problems, fails, &JobProblem::problem)) return 1;
         for (const auto& each : job.members) {
@@ -114,7 +115,8 @@ int summary(const ReadOptions& options) {
         return others ? summaryText(*others, options.file + " and the files beside it", detail)
                       : summaryText(recording, detail) + otherProcessesText(files);
     };
-    const bool changed = tell(options, source, [&] { return summaryJson(recording); }, text);
+    const bool changed = tell(
+        options, source, [&] { return summaryJson(recording); }, text);
     if (changed || std::ranges::any_of(problemsOf(recording), fails)) return 1;
     if (others) {
         if (!others->unreadable.empty()) throw Error(others->unreadable.front());

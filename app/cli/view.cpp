@@ -97,8 +97,10 @@ int view(const ViewOptions& options, const Installation& installation) {
     if (has_own_qt && options.screenshot.empty() && !isSet("WAYLAND_DISPLAY") && !isSet("QT_QPA_PLATFORM"))
         requireLibraries(window, plugins / "libqxcb.so");
     std::vector<std::string> words{window};
-    for (const auto& [flag, value] :
-         {std::pair("--step=", options.step), {"--rank=", options.rank}, {"--screenshot=", options.screenshot}, {"--source=", options.source}}) {
+    for (const auto& [flag, value] : {std::pair("--step=", options.step),
+                                      {"--rank=", options.rank},
+                                      {"--screenshot=", options.screenshot},
+                                      {"--source=", options.source}}) {
         if (!value.empty()) words.push_back(flag + value);
     }
     if (options.force) words.emplace_back("--force");

@@ -35,7 +35,8 @@ bool isBreak(Handle exception) {
 
 Cause causeOf(Handle exception) {
     if (isInterruption(exception)) return Cause::interrupted;
-    if (const auto cause = causeOfClass([&](std::string_view name) { return inherits(exception, name); })) return *cause;
+    if (const auto cause = causeOfClass([&](std::string_view name) { return inherits(exception, name); }))
+        return *cause;
     const bool deliberate =
         inherits(exception, "TorchDynamoException") && !inherits(exception, "InternalTorchDynamoError");
     return deliberate ? causeOfWords(messageOf(exception)) : Cause::tracer_fault;

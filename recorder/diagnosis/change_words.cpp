@@ -32,6 +32,10 @@ std::pair<std::string, std::string> limitOf(const Recording& recording, const Pr
     const bool accumulated = says(problem.title + problem.context, Sign::accumulated_limit);
     if (!accumulated && settings.has("own_recompile_limit"))
         return {"the recompile_limit argument of torch.compile", settings.value("own_recompile_limit")};
+    // A log has the limit that was in force, and not whether the setting or torch.compile's argument gave it.
+    if (!accumulated && recording.facts().fromLog() && torchIsAtLeast(recording, 2, 12) &&
+        settings.value("recompile_limit") != "8")
+        return {"recompile_limit", settings.value("recompile_limit")};
     const auto name = accumulated ? settings.firstOf({"accumulated_recompile_limit", "accumulated_cache_size_limit"})
                                   : settings.firstOf({"recompile_limit", "cache_size_limit"});
     return {name.empty() ? "" : "torch._dynamo.config." + name, settings.value(name)};
@@ -68,6 +72,7 @@ std::string describeChange(const Recording& recording, const Change& change) {
                        ? "one tensor was passed as two of its inputs: " + plainName(change.now)
                        : formatted("{} and {} were one object, and are now two", name, plainName(change.was));
         case Aspect::identity:
+            if (change.type == wrapped_function) return name + " is another function";
             if (differs && !change.now.empty()) break;
             return formatted("{} is a new {}", name,
                              change.type.empty()     ? "object"

@@ -157,7 +157,8 @@ Explanation explainUnseen(const Recording& recording, const Match& match) {
     builder.cite(match.defined, "defines it");
     if (recording.facts().fromLog()) {
         builder.told.headline = "The log does not say what became of " + match.qualname + ".";
-        builder.told.notes.emplace_back("It may have been inlined, skipped or never called. `unspool record` tells which.");
+        builder.told.notes.emplace_back(
+            "It may have been inlined, skipped or never called. `unspool record` tells which.");
         return std::move(builder.told);
     }
     builder.told.headline = match.qualname + " was never offered to the tracer.";

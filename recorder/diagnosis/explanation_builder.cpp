@@ -10,7 +10,9 @@ namespace unspool {
 void ExplanationBuilder::cite(const SourceLine& at, const std::string& remark, StepId step) {
     if (at.path.empty()) return;
     if (!recording_.knowsLineOf(step)) {
-        if (told.evidence.empty()) told.evidence.push_back({at, recording_.sourceAt(at), "the log does not say which line of this function", step});
+        if (told.evidence.empty())
+            told.evidence.push_back(
+                {at, recording_.sourceAt(at), "the log does not say which line of this function", step});
         return;
     }
     const auto same = std::ranges::find(told.evidence, at, &Evidence::at);

@@ -55,6 +55,8 @@ std::string nameOfCompiled(const Recording& recording, CompileId compile) {
     if (ownerOf(recording, file) == Owner::torch &&
         contains(file.path.substr(file.path.rfind("/torch/") + 1), "export"))
         return "the model";
+    // A log does not say which module or function PyTorch has wrapped.
+    if (recording.facts().fromLog() && file.path.ends_with("/_dynamo/external_utils.py")) return "the compiled code";
     return withoutLocals(recording.original(row.code).qualname);
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "recorder/export/python_tensors.h"
 #include "recorder/export/logged_graph.h"
+#include "recorder/export/python_tensors.h"
 #include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/plain_name.h"

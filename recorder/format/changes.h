@@ -16,7 +16,7 @@ UNSPOOL_WORDS(Holder, unknown, argument, cell, global, module)
 /// A log says less than a recording. These stand for a `Change`'s type where it shows only that a dict has another
 /// number of keys, or that a decorator's wrapper holds another function.
 inline constexpr const char* counted_keys = "mapping";
-inline constexpr const char* wrapped_function = "wrapped function";
+inline constexpr const char* wrapped_function = "function under the decorator";
 
 struct Change {
     Aspect aspect{};

@@ -21,7 +21,8 @@ std::size_t fitOf(const Change& found, const Change& named) {
                               (found.source == "inference" && contains(named.source, "grad"));
         return found.aspect == named.aspect && is_named ? 1 + (found.source == "inference" ? 1 : 0) : 0;
     }
-    if (named.aspect == Aspect::inference || named.aspect == Aspect::aliasing || !checkMentions(named.check, found.source))
+    if (named.aspect == Aspect::inference || named.aspect == Aspect::aliasing ||
+        !checkMentions(named.check, found.source))
         return 0;
     if (named.check.starts_with("tensor '")) {
         if (found.source != named.source) return 0;

@@ -196,8 +196,9 @@ private:
 void writeGraphs(Markup& page, const Recording& recording, const ShouldStop& should_stop) {
     const auto rows = numberedGraphs(recording);
     const auto& findings = findingsOf(recording);
-    const auto failure =
-        findings.empty() || findings.front().kind != ProblemKind::error ? StepId{} : recording.shown(findings.front().step);
+    const auto failure = findings.empty() || findings.front().kind != ProblemKind::error
+                             ? StepId{}
+                             : recording.shown(findings.front().step);
     const bool has_partial = given(failure) && failure <= recording.lastStep() && given(graphAt(recording, failure));
     if (rows.empty() && !has_partial) return;
     page.add(R"(<section id="graphs"><h2>Graphs</h2><p class="faint">Click a box to see its lines of the code.</p>)");

@@ -132,8 +132,9 @@ Report reportOnJob(const std::filesystem::path& folder, const ShouldStop& should
     if (!facts.died_of.empty()) caveats.push_back("A process died of " + sentence(firstLine(facts.died_of)));
     if (facts.compiles == 0) caveats.emplace_back("Nothing was compiled.");
     ReportWriter writer(should_stop);
-    writer.begin(formatted("{} ({})", facts.stands_for.empty() ? folder.string() : facts.stands_for, counted(std::ssize(job.members), "recording")), facts,
-                 job.findings.size(), caveats);
+    writer.begin(formatted("{} ({})", facts.stands_for.empty() ? folder.string() : facts.stands_for,
+                           counted(std::ssize(job.members), "recording")),
+                 facts, job.findings.size(), caveats);
 
     std::map<std::string, std::size_t> numbers;
     for (const auto& each : job.findings) numbers.emplace(each.finding.id, numbers.size() + 1);

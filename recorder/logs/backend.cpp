@@ -30,8 +30,13 @@ void Backend::addListing(Stage stage, std::string text) {
     }
     if (text.size() > limits::source_file) text = cut(text, limits::source_file, limits::cut_mark);
     if (waiting_.size() == most_waiting) storeListings();
-    waiting_.push_back({++listings_, traced, {}, stage, stage == Stage::backward || (stage >= Stage::optimised && backward_),
-                        false, std::move(text)});
+    waiting_.push_back({++listings_,
+                        traced,
+                        {},
+                        stage,
+                        stage == Stage::backward || (stage >= Stage::optimised && backward_),
+                        false,
+                        std::move(text)});
     if (stage < Stage::optimised) storeListings();
 }
 
@@ -49,7 +54,8 @@ void Backend::addCache(std::string_view kind, std::string_view payload) {
                      is_inductors && backward_, field("key")};
     cache.reason = field(cache.state == CacheState::bypass ? "cache_bypass_reason" : "cache_status_detailed");
     if (cache.state == CacheState::miss) cache.guard = field("cache_status_guard_expr");
-    cache.saved = lengthOf(std::max(numberOf(details, "time_saved_ns") / 1000, numberOf(details, "time_saved_ms") * 1000));
+    cache.saved =
+        lengthOf(std::max(numberOf(details, "time_saved_ns") / 1000, numberOf(details, "time_saved_ms") * 1000));
     for (const auto& each : itemsOf(memberOf(details, "components"))) {
         if (each.is_string()) addKeyPart(cache.parts, each.get_ref<const std::string&>());
     }
@@ -71,7 +77,8 @@ void Backend::addEvent(std::string_view payload, Microseconds time) {
     constexpr int most_events = 20'000;
     const auto name = between(payload.substr(0, 2 * limits::value_text), "\"name\": \"", "\"");
     // These are the compile itself.
-    if (startsWithAny(name, {"compile_attempt_", "_compile."}) || isOneOf(name, {"dynamo", "entire_frame_compile"})) return;
+    if (startsWithAny(name, {"compile_attempt_", "_compile."}) || isOneOf(name, {"dynamo", "entire_frame_compile"}))
+        return;
     const auto phase = payload.substr(std::min(payload.rfind("\"ph\": \""), payload.size()));
     if (phase.starts_with("\"ph\": \"B") && ++events_ <= most_events) {
         open_phases_.push_back(phases_.size());

@@ -45,7 +45,8 @@ Frames framesPrintedIn(std::string_view text) {
     Frames frames;
     int under = 0;  // lines since the last frame began
     std::size_t indent = 0;
-    for (; !text.empty() && frames.size() < most_frames; text.remove_prefix(std::min(firstLine(text).size() + 1, text.size()))) {
+    for (; !text.empty() && frames.size() < most_frames;
+         text.remove_prefix(std::min(firstLine(text).size() + 1, text.size()))) {
         const auto line = firstLine(text);
         const auto words = trimmed(line);
         if (words.starts_with("File \"") && contains(words, ", in ")) {

@@ -15,7 +15,8 @@ std::string jsonString(std::string_view text) {
 
 bool isWholeNumber(std::string_view text) {
     constexpr std::size_t most_digits = 18;
-    return !text.empty() && text.size() <= most_digits && std::ranges::all_of(text, isDigit) && (text[0] != '0' || text.size() == 1);
+    return !text.empty() && text.size() <= most_digits && std::ranges::all_of(text, isDigit) &&
+           (text[0] != '0' || text.size() == 1);
 }
 
 /// "float32" for "f32".
@@ -23,7 +24,12 @@ std::string dtypeNamed(std::string_view brief) {
     if (brief == "b8") return "bool";
     const auto digits = std::min(brief.find_first_of("0123456789"), brief.size());
     const auto letters = brief.substr(0, digits);
-    const auto* kind = letters == "f" ? "float" : letters == "bf" ? "bfloat" : letters == "i" ? "int" : letters == "u" ? "uint" : letters == "c" ? "complex" : nullptr;
+    const auto* kind = letters == "f"    ? "float"
+                       : letters == "bf" ? "bfloat"
+                       : letters == "i"  ? "int"
+                       : letters == "u"  ? "uint"
+                       : letters == "c"  ? "complex"
+                                         : nullptr;
     return kind == nullptr ? std::string(brief) : kind + std::string(brief.substr(digits));
 }
 
@@ -40,24 +46,29 @@ std::string resultOf(std::string_view annotation) {
         shape.push_back(isWholeNumber(size) ? std::string(size) : formatted(R"({{"symbol":{}}})", jsonString(size)));
     }
     const auto brief = formatted("{} {}", annotation.substr(0, annotation.find(']') + 1), device);
-    return formatted(R"({{"tensor":{},"brief":{},{}"shape":[{}]}})", jsonString(dtypeNamed(between(annotation, "", "["))),
-                     jsonString(trimmed(brief)), device.empty() ? "" : "\"device\":" + jsonString(device) + ",", fmt::join(shape, ","));
+    return formatted(R"({{"tensor":{},"brief":{},{}"shape":[{}]}})",
+                     jsonString(dtypeNamed(between(annotation, "", "["))), jsonString(trimmed(brief)),
+                     device.empty() ? "" : "\"device\":" + jsonString(device) + ",", fmt::join(shape, ","));
 }
 
 std::string dottedName(const SyntaxNode* node) {
     std::string rest;
-    for (; node->is(Syntax::attribute) && rest.size() < limits::value_text; node = node->part(0)) rest.insert(0, "." + node->text);
+    for (; node->is(Syntax::attribute) && rest.size() < limits::value_text; node = node->part(0))
+        rest.insert(0, "." + node->text);
     return node->is(Syntax::name) ? node->text + rest : "";
 }
 
 std::string_view operatorNamed(const SyntaxNode& node) {
     static const std::map<std::string_view, std::string_view> binary{
-        {"+", "add"}, {"-", "sub"}, {"*", "mul"}, {"/", "truediv"}, {"//", "floordiv"}, {"%", "mod"}, {"**", "pow"},
-        {"@", "matmul"}, {"&", "and_"}, {"|", "or_"}, {"^", "xor"}, {"<<", "lshift"}, {">>", "rshift"}, {"<", "lt"},
-        {"<=", "le"}, {">", "gt"}, {">=", "ge"}, {"==", "eq"}, {"!=", "ne"}};
+        {"+", "add"}, {"-", "sub"},     {"*", "mul"},     {"/", "truediv"}, {"//", "floordiv"},
+        {"%", "mod"}, {"**", "pow"},    {"@", "matmul"},  {"&", "and_"},    {"|", "or_"},
+        {"^", "xor"}, {"<<", "lshift"}, {">>", "rshift"}, {"<", "lt"},      {"<=", "le"},
+        {">", "gt"},  {">=", "ge"},     {"==", "eq"},     {"!=", "ne"}};
     if (node.is(Syntax::subscript)) return "getitem";
-    if (node.parts.size() == 1) return node.text == "-" ? "neg" : node.text == "+" ? "pos" : node.text == "~" ? "invert" : "not_";
-    const auto found = binary.find(node.is(Syntax::update) ? std::string_view(node.text).substr(0, node.text.size() - 1) : node.text);
+    if (node.parts.size() == 1)
+        return node.text == "-" ? "neg" : node.text == "+" ? "pos" : node.text == "~" ? "invert" : "not_";
+    const auto found =
+        binary.find(node.is(Syntax::update) ? std::string_view(node.text).substr(0, node.text.size() - 1) : node.text);
     return found == binary.end() ? "unknown" : found->second;
 }
 
@@ -101,11 +112,13 @@ public:
         const auto name = line.substr(0, line.find_first_of(": [;"));
         const bool is_annotated = line.substr(name.size()).starts_with(": \"");
         const auto annotation = is_annotated ? between(line, "\"", "\"") : "";
-        const auto rest = is_annotated ? line.substr(std::min(name.size() + annotation.size() + 4, line.size())) : line.substr(name.size());
+        const auto rest = is_annotated ? line.substr(std::min(name.size() + annotation.size() + 4, line.size()))
+                                       : line.substr(name.size());
         syntax_.clear();
         parsePython(std::string(name) + std::string(rest) + "\n", syntax_);
         const auto& statements = syntax_.back().parts;
-        if (!statements.empty()) readStatement(*statements.front(), statements.size() > 1 ? statements[1] : nullptr, annotation);
+        if (!statements.empty())
+            readStatement(*statements.front(), statements.size() > 1 ? statements[1] : nullptr, annotation);
     }
 
 private:
@@ -114,7 +127,8 @@ private:
     void addInput(std::string_view name, std::string_view annotation) {
         if (name.empty() || name == "self") return;
         const auto tensor = tensors_.find(lettersOf(name));
-        const auto id = add(NodeOp::placeholder, lowered(name), name, {}, annotation, tensor == tensors_.end() ? "" : tensor->second->first);
+        const auto id = add(NodeOp::placeholder, lowered(name), name, {}, annotation,
+                            tensor == tensors_.end() ? "" : tensor->second->first);
         nodes_[std::string(name)] = id;
         if (tensor != tensors_.end()) unused_[id] = &tensor->second->second;
     }
@@ -131,9 +145,11 @@ private:
         const auto* value = statement.part(1);
         const auto later = next != nullptr && next->is(Syntax::assignment) ? next->part(0)->text : "";
         if (statement.is(Syntax::update)) {
-            add(NodeOp::call_function, later, formatted("operator.i{}", operatorNamed(statement)), statement.parts, annotation);
+            add(NodeOp::call_function, later, formatted("operator.i{}", operatorNamed(statement)), statement.parts,
+                annotation);
         } else if (target->is(Syntax::subscript)) {
-            add(NodeOp::call_function, later, "operator.setitem", {target->part(0), target->part(1), value}, annotation);
+            add(NodeOp::call_function, later, "operator.setitem", {target->part(0), target->part(1), value},
+                annotation);
         } else if (value->is(Syntax::name) && nodes_.contains(value->text)) {
             const auto same = nodes_[value->text];
             nodes_[target->text] = same;
@@ -151,8 +167,10 @@ private:
         if (value.is(Syntax::call)) {
             Parts arguments(value.parts.begin() + 1, value.parts.end());
             if (of_node) arguments.insert(arguments.begin(), head->part(0));
-            add(of_node ? NodeOp::call_method : of_self ? NodeOp::call_module : NodeOp::call_function, name,
-                of_node ? head->text : callee, arguments, annotation);
+            add(of_node   ? NodeOp::call_method
+                : of_self ? NodeOp::call_module
+                          : NodeOp::call_function,
+                name, of_node ? head->text : callee, arguments, annotation);
         } else if (of_node) {
             const SyntaxNode attribute{Syntax::constant, "'" + head->text + "'", {}, {}};
             add(NodeOp::call_function, name, "getattr", {head->part(0), &attribute}, annotation);
@@ -172,8 +190,11 @@ private:
     static std::string encodedConstant(const std::string& text, std::string_view sign) {
         if (isWholeNumber(text)) return std::string(sign) + text;
         if (isDigit(text[0])) return formatted(R"({{"float":{}}})", jsonString(std::string(sign) + text));
-        if (text.size() > 1 && text[0] == '\'' && !contains(text, "\\")) return jsonString(text.substr(1, text.size() - 2));
-        return text == "None" ? "null" : text == "True" || text == "False" ? lowered(text) : R"({"opaque":"a constant"})";
+        if (text.size() > 1 && text[0] == '\'' && !contains(text, "\\"))
+            return jsonString(text.substr(1, text.size() - 2));
+        return text == "None"                      ? "null"
+               : text == "True" || text == "False" ? lowered(text)
+                                                   : R"({"opaque":"a constant"})";
     }
 
     std::string encoded(const SyntaxNode& node, int depth) {
@@ -188,7 +209,8 @@ private:
             return R"({"slice":)" + encodedAll({node.parts.begin() + 1, node.parts.end()}, depth + 1) + "}";
         const auto known = nodes_.find(name);
         if (known == nodes_.end() || node.is(Syntax::call))
-            return formatted(R"({{"{}":{}}})", name.empty() || node.is(Syntax::call) ? "opaque" : "name", jsonString(name.empty() ? "…" : name));
+            return formatted(R"({{"{}":{}}})", name.empty() || node.is(Syntax::call) ? "opaque" : "name",
+                             jsonString(name.empty() ? "…" : name));
         if (auto input = unused_.extract(known->second)) input.mapped()->first_use = step_;
         return formatted(R"({{"node":{}}})", raw(known->second));
     }
@@ -200,14 +222,23 @@ private:
         for (const auto* each : arguments) {
             if (!each->is(Syntax::keyword)) positional.push_back(each);
             if (each->is(Syntax::keyword))
-                keywords += formatted("{}{}:{}", keywords.empty() ? "" : ",", jsonString(each->text), encoded(*each->part(0), 0));
+                keywords += formatted("{}{}:{}", keywords.empty() ? "" : ",", jsonString(each->text),
+                                      encoded(*each->part(0), 0));
         }
         auto all = formatted("[{}{}]", encodedAll(positional, 0), keywords.empty() ? "" : ",{" + keywords + "}");
         if (all.size() > limits::source_file) all = R"([[{"opaque":"…"}]])";
         const auto id = rows_.next<NodeId>();
-        rows_.append(NodeRow{id, graph_, step_, {}, {}, op, cut(name, limits::value_text, ""),
-                             rows_.text(formatted(R"({{"name":{}}})", jsonString(cut(target, limits::value_text, "")))), std::move(all),
-                             rows_.text(resultOf(annotation)), rows_.text(source)});
+        rows_.append(NodeRow{id,
+                             graph_,
+                             step_,
+                             {},
+                             {},
+                             op,
+                             cut(name, limits::value_text, ""),
+                             rows_.text(formatted(R"({{"name":{}}})", jsonString(cut(target, limits::value_text, "")))),
+                             std::move(all),
+                             rows_.text(resultOf(annotation)),
+                             rows_.text(source)});
         rows_.append(MemberRow{graph_, ++position_, id, {}, {}});
         return nodes_[name] = id;
     }

@@ -20,7 +20,8 @@ void readCheck(Look& look, std::string_view source, std::string_view kind, std::
     };
     if (kind == "TENSOR_MATCH") {
         if (contains(check, ", Parameter, ")) look.type = "Parameter";
-        for (const auto size : split(between(check, " size=[", "]"), ',')) look.dynamic_sizes.push_back(trimmed(size) == "None");
+        for (const auto size : split(between(check, " size=[", "]"), ','))
+            look.dynamic_sizes.push_back(trimmed(size) == "None");
     } else if (isOneOf(kind, {"EQUALS_MATCH", "TRUE_MATCH", "FALSE_MATCH", "NONE_MATCH"})) {
         look.value = after(formatted("{} {} ", source, kind == "NONE_MATCH" ? "is" : "=="));
         look.is_dynamic = false;
@@ -87,7 +88,8 @@ void Inputs::addTensor(const std::string& source, const Json& description) {
     const auto device = textOf(description, "device");
     const auto index = between(device, "index=", ")");
     look.dtype = cut(dtype.substr(dtype.rfind('.') + 1), limits::value_text, "");
-    look.device = cut(formatted("{}{}{}", between(device, "'", "'"), index.empty() ? "" : ":", index), limits::value_text, "");
+    look.device =
+        cut(formatted("{}{}{}", between(device, "'", "'"), index.empty() ? "" : ":", index), limits::value_text, "");
     look.requires_grad = memberOf(description, "requires_grad") == true ? "True" : "False";
     look.sizes.emplace();
     for (const auto& each : itemsOf(memberOf(description, "size"))) {
@@ -141,11 +143,13 @@ void Inputs::addMutations(std::string_view text) {
     for (const auto line : split(text, '\n')) {
         if (line.starts_with("Mutating object"))
             mutations.push_back({withoutScope(cut(between(line, "(source name: ", "\n"), longest_source, "")), {}});
-        if (line.starts_with("Mutating object") && mutations.back().source.ends_with(')')) mutations.back().source.pop_back();
+        if (line.starts_with("Mutating object") && mutations.back().source.ends_with(')'))
+            mutations.back().source.pop_back();
         if (!trimmed(line).starts_with("File \"")) {
             begins_stack |= !line.starts_with(' ') || trimmed(line).starts_with("****");
         } else if (std::exchange(begins_stack, false) && !mutations.empty()) {
-            mutations.back().stacks.push_back(framesPrintedIn(text.substr(static_cast<std::size_t>(line.data() - text.data()))));
+            mutations.back().stacks.push_back(
+                framesPrintedIn(text.substr(static_cast<std::size_t>(line.data() - text.data()))));
             ++stacks;
         }
         if (stacks + mutations.size() > most_stacks) break;
@@ -187,10 +191,12 @@ std::vector<Difference> differencesBetween(const Inputs& earlier, const Inputs& 
     std::vector<Difference> found;
     for (const auto& [name, was] : earlier.modes) {
         const auto now = later.modes.find(name);
-        if (now != later.modes.end() && now->second != was) found.push_back({{Aspect::mode, name, 0, was, now->second}, true});
+        if (now != later.modes.end() && now->second != was)
+            found.push_back({{Aspect::mode, name, 0, was, now->second}, true});
     }
     for (const auto& [source, was] : earlier.looks) {
-        if (const auto* now = later.lookOf(source); now != nullptr && found.size() < most) compareLooks(source, was, *now, found);
+        if (const auto* now = later.lookOf(source); now != nullptr && found.size() < most)
+            compareLooks(source, was, *now, found);
     }
     return found;
 }

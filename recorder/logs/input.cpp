@@ -20,7 +20,8 @@ using Files = std::vector<fs::path>;
 constexpr std::size_t patience_in_folder = 4 << 20;
 
 [[noreturn]] void refuse(const fs::path& path) {
-    throw Error(path.string() + (fs::is_directory(path) ? " holds no recording (*.unspool), and no TORCH_TRACE log" : " is not an unspool recording, nor a TORCH_TRACE log"));
+    throw Error(path.string() + (fs::is_directory(path) ? " holds no recording (*.unspool), and no TORCH_TRACE log"
+                                                        : " is not an unspool recording, nor a TORCH_TRACE log"));
 }
 
 bool comesFirst(const fs::path& one, const fs::path& other) {
@@ -51,7 +52,8 @@ public:
     void read(const fs::path& log, std::size_t patience) try {
         const auto scanned = scan(log, patience, Process::interestIn, [&](Record& record) { take(record); });
         auto strange_lines = scanned.strange_lines;
-        const bool has_compiles = std::ranges::any_of(members_, [](const Member& each) { return each.process->hasCompiled(); });
+        const bool has_compiles =
+            std::ranges::any_of(members_, [](const Member& each) { return each.process->hasCompiled(); });
         if (members_.empty() && scanned.records > 0) add({});
         for (auto& each : members_) {
             const bool is_kept = has_compiles ? each.process->hasCompiled() : &each == &members_.front();
@@ -76,7 +78,8 @@ private:
 
     Member& add(const std::string& id) {
         if (members_.size() == most_processes)
-            throw Error(formatted("it holds more than {} processes: give a folder with a log for each", most_processes));
+            throw Error(
+                formatted("it holds more than {} processes: give a folder with a log for each", most_processes));
         const auto file = folder_ / formatted("{}.part", members_.size());
         return members_.emplace_back(Member{id, {}, file, std::make_unique<Process>(file, facts_, sources_)});
     }
@@ -86,7 +89,10 @@ private:
         constexpr int records_between_polls = 1024;
         if (poll_ && ++records_ % records_between_polls == 0) poll_();
         const auto fit = [&](const Member& each) {
-            return each.id != record.process ? 0 : each.rank == record.rank ? 2 : each.rank.empty() || record.rank.empty() ? 1 : 0;
+            return each.id != record.process                  ? 0
+                   : each.rank == record.rank                 ? 2
+                   : each.rank.empty() || record.rank.empty() ? 1
+                                                              : 0;
         };
         const auto best = std::ranges::max_element(members_, {}, fit);
         auto& member = best != members_.end() && fit(*best) > 0 ? *best : add(record.process);
@@ -158,7 +164,8 @@ void requireLog(const fs::path& path) {
     const bool is_folder = fs::is_directory(path);
     try {
         for (const auto& each : is_folder ? filesIn(path) : Files{path})
-            scan(each, is_folder ? patience_in_folder : longest_preamble, Process::interestIn, [](Record& /*record*/) { throw Found{}; });
+            scan(each, is_folder ? patience_in_folder : longest_preamble, Process::interestIn,
+                 [](Record& /*record*/) { throw Found{}; });
     } catch (const Found&) {
         return;
     }
@@ -168,7 +175,8 @@ void requireLog(const fs::path& path) {
 Input::Input(const fs::path& path, const fs::path& source, const std::function<void()>& poll) : path_(path) {
     if (!mayBeLog(path)) return;
     folder_ = std::make_shared<TemporaryFolder>();
-    recordings_ = importInto(folder_->path(), path, source, {{"stands_for", path.string()}, {"source_folder", source.string()}}, poll);
+    recordings_ = importInto(folder_->path(), path, source,
+                             {{"stands_for", path.string()}, {"source_folder", source.string()}}, poll);
     path_ = recordings_.size() == 1 ? recordings_.front() : folder_->path();
 }
 
@@ -182,8 +190,10 @@ Files importLogs(const fs::path& path, const fs::path& source, const fs::path& o
     if (to_folder) fs::create_directories(output);
     Files kept;
     for (const auto& each : made) {
-        checkWritable(kept.emplace_back(to_folder ? output / each.filename() : kept.empty() ? output
-                                        : output.parent_path() / (output.stem().string() + "." + each.filename().string())));
+        checkWritable(kept.emplace_back(
+            to_folder      ? output / each.filename()
+            : kept.empty() ? output
+                           : output.parent_path() / (output.stem().string() + "." + each.filename().string())));
     }
     for (std::size_t index = 0; index < made.size(); ++index) moveRecording(made[index], kept[index]);
     return kept;

@@ -54,10 +54,13 @@ void Outcomes::borrowFrames(EndedCompile& compile) {
     Frames frames;
     for (auto& each : waiting_) {
         const auto& stop = each.broke ? each.broke : each.failed;
-        if (!stop || stop->message != compile.broke->message || (&each != &compile && (isResumed(each.trace.function) || each.recompile)))
+        if (!stop || stop->message != compile.broke->message ||
+            (&each != &compile && (isResumed(each.trace.function) || each.recompile)))
             break;
         const auto known = known_breaks_.find({each.row.code, std::hash<std::string>()(stop->message)});
-        auto frame = !stop->frames.empty() ? stop->frames.back() : known != known_breaks_.end() ? known->second : each.trace.function;
+        auto frame = !stop->frames.empty()          ? stop->frames.back()
+                     : known != known_breaks_.end() ? known->second
+                                                    : each.trace.function;
         frame.line_unknown = stop->frames.empty() && known == known_breaks_.end();
         if (frame.function.empty()) frame.function = each.trace.function.function;
         frames.push_back(std::move(frame));
@@ -85,8 +88,15 @@ ProblemRow Outcomes::stopped(EndedCompile& compile, const Stop& stop, ProblemKin
     }
     const auto under = compile.logs_breaks ? framesUnder(function, frames) : std::span<const Frame>(frames);
     const auto placed = places_.place(compile.trace, under);
-    ProblemRow made{{}, kind, stop.cause(), {}, kind == ProblemKind::skip ? compile.row.code : placed.code,
-                    compile.row.id, placed.step, placed.file, placed.line};
+    ProblemRow made{{},
+                    kind,
+                    stop.cause(),
+                    {},
+                    kind == ProblemKind::skip ? compile.row.code : placed.code,
+                    compile.row.id,
+                    placed.step,
+                    placed.file,
+                    placed.line};
     made.title = stop.message.empty() ? stop.exception : cut(firstLine(stop.message), limits::value_text, "…");
     made.message.text = stop.message;
     made.exception = stop.exception.empty() ? "Unsupported" : stop.exception;
@@ -98,8 +108,18 @@ ProblemRow Outcomes::stopped(EndedCompile& compile, const Stop& stop, ProblemKin
     const auto callee = made.cause == Cause::unsupported && stop.isBreak() ? calleeIn(stop.message) : std::nullopt;
     if (!callee) return made;
     made.cause = callee->cause;
-    made.verdict = count({{}, places_.named(callee->qualname, callee->path), Place::call, Outcome::skipped, callee->cause,
-                          placed.step, placed.file, placed.line, false, 1, {}, compile.row.id});
+    made.verdict = count({{},
+                          places_.named(callee->qualname, callee->path),
+                          Place::call,
+                          Outcome::skipped,
+                          callee->cause,
+                          placed.step,
+                          placed.file,
+                          placed.line,
+                          false,
+                          1,
+                          {},
+                          compile.row.id});
     return made;
 }
 
@@ -112,15 +132,19 @@ void Outcomes::blameBlock(ProblemRow& problem, const EndedCompile& compile, cons
     }
     problem.trigger = cause;
     // Where a break leaves no exception and no graph, it was in a loop.
-    if (contains(stop.message, "for/while loop") || (!compile.failed && !stop.skips_rest)) problem.cause = Cause::break_in_loop;
+    if (contains(stop.message, "for/while loop") || (!compile.failed && !stop.skips_rest))
+        problem.cause = Cause::break_in_loop;
     if (!stop.isBreak() || cause == Cause::backend_error) problem.cause = Cause::suppressed_error;
     const auto frames = framesUnder(function, stop.frames);
     const auto* source = places_.sourceOf(function.path);
-    if (source == nullptr || frames.empty() || frames.front().path != function.path || problem.cause == Cause::suppressed_error) return;
+    if (source == nullptr || frames.empty() || frames.front().path != function.path ||
+        problem.cause == Cause::suppressed_error)
+        return;
     for (const auto& each : source->outline.around(frames.front().line)) {
-        const bool fits = problem.cause == Cause::break_in_loop
-                              ? isOneOf(each.keyword, {"for", "while"})
-                              : each.keyword == "try" || (each.keyword == "with" && contains(lowered(stop.message), "context"));
+        const bool fits =
+            problem.cause == Cause::break_in_loop
+                ? isOneOf(each.keyword, {"for", "while"})
+                : each.keyword == "try" || (each.keyword == "with" && contains(lowered(stop.message), "context"));
         if (!fits) continue;
         if (problem.cause != Cause::break_in_loop) problem.cause = Cause::break_in_block;
         problem.block = each.keyword;
@@ -135,8 +159,10 @@ std::optional<ProblemRow> Outcomes::problemOf(EndedCompile& compile, bool is_las
     const auto& code = places_.code(row.code);
     const auto& failed = compile.failed;
     if (failed && failed->cause() == Cause::recompile_limit) {
-        auto made = std::exchange(compile.recompile, {}).value_or(ProblemRow{{}, {}, {}, {}, row.code, row.id, {}, code.file, code.line});
-        made.kind = compile.limit_is_error || failed->exception.starts_with("FailOn") ? ProblemKind::error : ProblemKind::skip;
+        auto made = std::exchange(compile.recompile, {})
+                        .value_or(ProblemRow{{}, {}, {}, {}, row.code, row.id, {}, code.file, code.line});
+        made.kind =
+            compile.limit_is_error || failed->exception.starts_with("FailOn") ? ProblemKind::error : ProblemKind::skip;
         made.cause = Cause::recompile_limit;
         made.title = firstLine(failed->message);
         made.message.text = failed->message;
@@ -148,7 +174,8 @@ std::optional<ProblemRow> Outcomes::problemOf(EndedCompile& compile, bool is_las
     if (failed) {
         const bool is_doubtful = failed->isBreak() && !compile.logs_skips && !compile.broke;
         if (is_doubtful && is_last) rows_.append(MetaRow{"last_may_be_skip", "1"});
-        const bool is_error = failed->isBreak() ? !compile.broke && (is_last || !is_doubtful) : !compile.errors_suppressed;
+        const bool is_error =
+            failed->isBreak() ? !compile.broke && (is_last || !is_doubtful) : !compile.errors_suppressed;
         if (is_error || row.engine == EngineKind::export_) {
             row.state = failed->cause() == Cause::interrupted ? CompileState::interrupted : CompileState::failed;
             row.fullgraph = failed->isBreak() && !is_doubtful;
@@ -164,7 +191,9 @@ std::optional<ProblemRow> Outcomes::problemOf(EndedCompile& compile, bool is_las
         return made;
     }
     if (!is_skipped) return std::nullopt;
-    ProblemRow made{{}, ProblemKind::skip, compile.logs_breaks ? Cause::empty_graph : Cause::unknown, {}, row.code, row.id, {}, code.file, code.line};
+    ProblemRow made{{}, ProblemKind::skip, compile.logs_breaks ? Cause::empty_graph : Cause::unknown,
+                    {}, row.code,          row.id,
+                    {}, code.file,         code.line};
     made.folded = !isUsersPath(compile.trace.function.path) || given(code.original);
     return made;
 }
@@ -181,15 +210,30 @@ void Outcomes::storeFirst(bool is_last) {
     if (compile.recompile) store(*compile.recompile);
     std::ranges::for_each(compile.hazards, store);
     if (problem) store(*problem);
-    if (!given(row.first_step)) std::tie(row.first_step, row.last_step) = std::pair(compile.trace.first, compile.trace.last);
+    if (!given(row.first_step))
+        std::tie(row.first_step, row.last_step) = std::pair(compile.trace.first, compile.trace.last);
     rows_.append(row);
-    rows_.append(AttemptRow{compile.trace.attempt, row.id, 1, compile.trace.run, compile.graph, AttemptEnding::unknown, {}});
+    rows_.append(
+        AttemptRow{compile.trace.attempt, row.id, 1, compile.trace.run, compile.graph, AttemptEnding::unknown, {}});
     if (row.state != CompileState::running && row.state != CompileState::unknown) {
         const auto& code = places_.code(row.code);
-        const auto cause = !problem ? Cause::traced : problem->kind == ProblemKind::break_ ? Cause::graph_break : problem->cause;
+        const auto cause = !problem                               ? Cause::traced
+                           : problem->kind == ProblemKind::break_ ? Cause::graph_break
+                                                                  : problem->cause;
         const auto at = problem.value_or(ProblemRow{.file = code.file, .line = code.line});
-        count({{}, row.code, Place::frame_entry, outcomeOf(row, problem), cause, at.step, at.file, at.line,
-               row.state == CompileState::skipped, 1, {}, row.id, at.id});
+        count({{},
+               row.code,
+               Place::frame_entry,
+               outcomeOf(row, problem),
+               cause,
+               at.step,
+               at.file,
+               at.line,
+               row.state == CompileState::skipped,
+               1,
+               {},
+               row.id,
+               at.id});
     }
     waiting_.pop_front();
 }

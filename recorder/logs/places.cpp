@@ -12,6 +12,12 @@ bool couldBeIn(const Frame& function, const Frame& frame) {
 
 }  // namespace
 
+bool hasFrameOf(const Frame& function, const Frames& frames) {
+    // PyTorch leaves its own wrappers out of some stacks.
+    return isInPyTorch(function.path) ||
+           std::ranges::any_of(frames, [&](const Frame& each) { return couldBeIn(function, each); });
+}
+
 // Methods of several classes may have one name. The nearest below the function's first line is the function's own.
 std::span<const Frame> framesUnder(const Frame& function, const Frames& frames) {
     const auto distance = [&](const Frame& each) {
@@ -72,7 +78,12 @@ CodeId Places::function(const Frame& frame, int first_line) {
     auto& id = its.functions[{name, first_line}];
     if (given(id)) return id;
     if (definition == nullptr) return id = add({{}, name, name, its.id, first_line, first_line});
-    return id = add({{}, name, definition->name, its.id, first_line, definition->last_line,
+    return id = add({{},
+                     name,
+                     definition->name,
+                     its.id,
+                     first_line,
+                     definition->last_line,
                      its.source->parametersOf(*definition)});
 }
 
@@ -104,7 +115,8 @@ CallerId Places::callers(const Frames& frames) {
         if (each.path.empty() || contains(each.path, "/torch/_dynamo/")) continue;
         const auto& its = code(function(each, 0));
         auto& id = callers_[{outer, its.id, each.line}];
-        if (!given(id)) rows_.append(CallerRow{id = rows_.next<CallerId>(), outer, its.qualname, its.file, each.line, {}});
+        if (!given(id))
+            rows_.append(CallerRow{id = rows_.next<CallerId>(), outer, its.qualname, its.file, each.line, {}});
         outer = id;
     }
     return outer;
@@ -159,7 +171,8 @@ Placed Places::place(Trace& trace, std::span<const Frame> frames) {
     for (std::size_t depth = 0; !given(innermost); ++depth) {
         const auto step = rows_.next<StepId>();
         const auto last = step + static_cast<std::int64_t>(chain.size() - depth - 1);
-        run = {rows_.next<RunId>(), rows_.next<FrameId>(), run.id, run.first_step, static_cast<int>(depth), step, last, RunEnding::unknown};
+        run = {rows_.next<RunId>(), rows_.next<FrameId>(), run.id, run.first_step, static_cast<int>(depth), step, last,
+               RunEnding::unknown};
         rows_.append(FrameRow{run.frame, trace.attempt, codes[depth]});
         rows_.append(run);
         rows_.append(StepRow{step, run.id, chain[depth]});

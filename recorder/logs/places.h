@@ -73,6 +73,7 @@ private:
     std::map<std::vector<InstructionId>, StepId> steps_;  // of the latest attempt
 };
 
+bool hasFrameOf(const Frame& function, const Frames& frames);
 /// The frames from the compiled function on, out of a stack that may begin with its callers. All if it has none of it.
 std::span<const Frame> framesUnder(const Frame& function, const Frames& frames);
 

@@ -22,8 +22,11 @@ Process::Process(const std::filesystem::path& output, const std::vector<MetaRow>
 
 Frame Process::functionOf(const Open& compile, const Json& metrics) {
     const auto frame = compile.label.substr(0, compile.label.rfind('/'));
-    auto named = framesInJson(Json::array({{{"filename", textOf(metrics, "co_filename")}, {"name", textOf(metrics, "co_name")},
-                                            {"line", textOf(metrics, "co_firstlineno")}}}), {}).front();
+    auto named = framesInJson(Json::array({{{"filename", textOf(metrics, "co_filename")},
+                                            {"name", textOf(metrics, "co_name")},
+                                            {"line", textOf(metrics, "co_firstlineno")}}}),
+                              {})
+                     .front();
     if (!named.function.empty()) return functions_[frame] = std::move(named);
     if (compile.function) return functions_[frame] = *compile.function;
     const auto known = functions_.find(frame);
@@ -40,7 +43,8 @@ Frames Process::callersOf(const Open& compile, const Frame& function) const {
         if (above > 0) callers.assign(stack.begin(), stack.begin() + above);
     }
     // The rest of a function is called from the line where its graph ended.
-    if (name != function.function && (callers.empty() || callers.back().path != function.path || callers.back().line != function.line))
+    if (name != function.function &&
+        (callers.empty() || callers.back().path != function.path || callers.back().line != function.line))
         callers.push_back({function.path, name, function.line});
     return callers;
 }
@@ -51,17 +55,15 @@ std::string Process::settingsOf(const Json& config, const EndedCompile& compile,
         for (const auto names : split(list, ' ')) {
             const auto all = split(names, '|');
             const auto name = std::ranges::find_if(all, [&](std::string_view each) { return config.contains(each); });
-            if (name != all.end()) lines += formatted("{}={}\n", *name, oneLine(textOf(config, std::string(*name).c_str())));
+            if (name != all.end())
+                lines += formatted("{}={}\n", *name, oneLine(textOf(config, std::string(*name).c_str())));
         }
     }
     // The log leaves out sets of functions.
     if (!contains(lines, "reorderable_logging_functions")) lines += "reorderable_logging_functions=\n";
-    const auto limit = compile.failed && !contains(compile.failed->message, "accumulated_recompile_limit cache")
-                           ? lineNumberIn(between(compile.failed->message, "currently set to ", ")")) : 0;
-    if (limit > 0 && config.contains("recompile_limit") && std::to_string(limit) != textOf(config, "recompile_limit"))
-        lines += formatted("own_recompile_limit={}\n", limit);
     if (!backend.empty()) lines += formatted("backend={}\n", oneLine(backend));
-    const auto& code = places_.code(given(places_.code(compile.row.code).original) ? places_.code(compile.row.code).original : compile.row.code);
+    const auto& code = places_.code(
+        given(places_.code(compile.row.code).original) ? places_.code(compile.row.code).original : compile.row.code);
     const auto* source = places_.sourceOf(compile.trace.function.path);
     if (source != nullptr && trimmed(source->line(code.line)).starts_with("@torch.compile"))
         lines += formatted("compile_call={}:{}\n", raw(code.file), code.line);
@@ -72,7 +74,8 @@ void Process::storeGraph(Open& compile, EndedCompile& ended) {
     auto& backend = backends_.at(compile.label);
     backend.storeListings();
     if (!given(backend.traced)) return;
-    GraphRow row{ended.graph = backend.traced, ended.trace.attempt, false, ++graphs_, {}, true, {}, compile.id, Stage::dynamo};
+    GraphRow row{
+        ended.graph = backend.traced, ended.trace.attempt, false, ++graphs_, {}, true, {}, compile.id, Stage::dynamo};
     rows_.append(row);
     storeNodes(rows_, places_, ended.trace, row.id, compile.graph, compile.inputs);
     row.finished = ended.trace.last;
@@ -89,10 +92,13 @@ void Process::end(Open& compile, const Json& metrics, bool at_end_of_log) {
     auto& row = ended.row;
     ended.trace = {rows_.next<AttemptId>(), row.code, function};
     row.engine = by_dynamo ? EngineKind::dynamo : EngineKind::export_;
-    row.state = by_dynamo ? CompileState::running : compile.graph.empty() ? CompileState::unknown : CompileState::compiled;
+    row.state = by_dynamo               ? CompileState::running
+                : compile.graph.empty() ? CompileState::unknown
+                                        : CompileState::compiled;
     row.caller = places_.callers(callersOf(compile, function));
     const auto start = numberOf(metrics, "start_time") * 1e6;
-    const auto length = std::max(numberOf(metrics, "entire_frame_compile_time_s") * 1e6, numberOf(metrics, "duration_us"));
+    const auto length =
+        std::max(numberOf(metrics, "entire_frame_compile_time_s") * 1e6, numberOf(metrics, "duration_us"));
     row.began = start > 0 ? clock_.at(start) : compile.began;
     if (start > 0) row.ended = clock_.at(start + std::max(length, 0.0));
     backends_.at(compile.label).addTimes(metrics, row.ended);
@@ -100,7 +106,8 @@ void Process::end(Open& compile, const Json& metrics, bool at_end_of_log) {
     ended.finished = metrics.is_object();
     ended.has_guards = !compile.guards.empty() || memberOf(metrics, "guard_count").is_number();
     ended.errors_suppressed = memberOf(metrics, "config_suppress_errors") == true;
-    ended.limit_is_error = memberOf(config, "fail_on_recompile_limit_hit") == true || memberOf(config, "fail_on_cache_limit_hit") == true;
+    ended.limit_is_error =
+        memberOf(config, "fail_on_recompile_limit_hit") == true || memberOf(config, "fail_on_cache_limit_hit") == true;
     ended.logs_breaks = logs_breaks_;
     ended.logs_skips = isAtLeast(torch_, 2, 12);
     ended.broke = std::move(compile.broke);
@@ -136,6 +143,12 @@ void Process::end(Open& compile, const Json& metrics, bool at_end_of_log) {
     }
     row.settings = rows_.text(settingsOf(config, ended, backend));
     if (by_dynamo) ended.recompile = recompiles_.explain(row, compile.reasons, compile.inputs);
+    if (ended.recompile) {
+        // A compile that the limit refused has no stack. If it goes on with a series, it is taken to be part of that.
+        auto& [subject, caller] = last_recompiles_[row.code];
+        if (!compile.started && subject == ended.recompile->guard) row.caller = caller;
+        std::tie(subject, caller) = std::tie(ended.recompile->guard, row.caller);
+    }
     if (ended.has_guards) recompiles_.compiled(row, ended.trace, std::move(compile.inputs));
     outcomes_.add(std::move(ended));
 }

@@ -73,10 +73,11 @@ private:
     Outcomes outcomes_{rows_, places_};
     Clock clock_;
     Paths paths_;
-    std::list<Open> open_;  // in the order begun
+    std::list<Open> open_;                               // in the order begun
     std::unordered_map<std::string, Backend> backends_;  // by label
     Backend* last_backend_ = nullptr;
     std::unordered_map<std::string, Frame> functions_;  // by the number of the frame
+    std::unordered_map<CodeId, std::pair<std::string, CallerId>> last_recompiles_;
     std::string torch_, python_;
     std::pair<std::string, Json> config_;  // the last, which seldom changes
     int graphs_ = 0;

@@ -16,17 +16,27 @@ const std::map<std::string_view, Process::Reader>& Process::readers() {
             {&Process::readReasons, "recompile_reasons"},
             {&Process::readTensor, "describe_tensor"},
             {&Process::readSource, "describe_source"},
-            {&Process::readSymbol, "create_symbol create_unbacked_symbol guard_added guard_added_fast symbolic_shape_specialization propagate_real_tensors_provenance"},
+            {&Process::readSymbol,
+             "create_symbol create_unbacked_symbol guard_added guard_added_fast symbolic_shape_specialization "
+             "propagate_real_tensors_provenance"},
             {&Process::readGraphBreak, "dynamo_graph_break_reason"},
-            {&Process::readText, "dynamo_error dynamo_cpp_guards_str dynamo_side_effects make_fx_fail_partial fx_graph_runnable"},
-            {&Process::readGraph, "dynamo_output_graph exported_program before_pre_grad_graph"},
-            {&Process::readListing, "aot_forward_graph aot_inference_graph aot_backward_graph inductor_post_grad_graph after_post_grad_graph inductor_output_code inductor_aot_wrapper_code inductor_provenance_tracking_node_mappings"},
-            {&Process::readCache, "fx_graph_cache_hit fx_graph_cache_miss fx_graph_cache_bypass aotautograd_cache_hit aotautograd_cache_miss aotautograd_cache_bypass"},
+            {&Process::readText,
+             "dynamo_error dynamo_cpp_guards_str dynamo_side_effects make_fx_fail_partial fx_graph_runnable"},
+            {&Process::readGraph, "dynamo_output_graph exported_program before_pre_grad_graph inductor_pre_grad_graph"},
+            {&Process::readListing,
+             "aot_forward_graph aot_inference_graph aot_backward_graph inductor_post_grad_graph after_post_grad_graph "
+             "inductor_output_code inductor_aot_wrapper_code inductor_provenance_tracking_node_mappings"},
+            {&Process::readCache,
+             "fx_graph_cache_hit fx_graph_cache_miss fx_graph_cache_bypass aotautograd_cache_hit "
+             "aotautograd_cache_miss aotautograd_cache_bypass"},
             {&Process::readEvent, "chromium_event"},
             {&Process::readMetrics, "compilation_metrics"},
-            {nullptr, "describe_storage dynamo_guards aot_joint_graph inductor_pre_grad_graph expression_created link dump_file "
-             "bwd_compilation_metrics compilation_metrics_runtime bwd_compilation_metrics_runtime aot_autograd_backward_compilation_metrics "
-             "optimize_ddp_split_graph optimize_ddp_split_child compiled_autograd_graph propagate_real_tensors missing_fake_kernel mismatched_fake_kernel"}};
+            {nullptr,
+             "describe_storage dynamo_guards aot_joint_graph expression_created link dump_file "
+             "bwd_compilation_metrics compilation_metrics_runtime bwd_compilation_metrics_runtime "
+             "aot_autograd_backward_compilation_metrics "
+             "optimize_ddp_split_graph optimize_ddp_split_child compiled_autograd_graph propagate_real_tensors "
+             "missing_fake_kernel mismatched_fake_kernel"}};
         std::map<std::string_view, Reader> by_kind;
         for (const auto& [reader, names] : kinds) {
             for (const auto name : split(names, ' ')) by_kind[name] = reader;
@@ -38,7 +48,9 @@ const std::map<std::string_view, Process::Reader>& Process::readers() {
 
 Interest Process::interestIn(std::string_view kind) {
     const auto found = readers().find(kind);
-    return found == readers().end() ? Interest::unknown : found->second == nullptr ? Interest::ignored : Interest::wanted;
+    return found == readers().end()   ? Interest::unknown
+           : found->second == nullptr ? Interest::ignored
+                                      : Interest::wanted;
 }
 
 void Process::read(Record& record) {
@@ -65,7 +77,8 @@ Process::Open& Process::open(const Record& record) {
 Backend* Process::backendOf(const Record& record) {
     const auto found = backends_.find(record.label);
     if (found == backends_.end()) return nullptr;
-    if (auto* last = std::exchange(last_backend_, &found->second); last != nullptr && last != last_backend_) last->storeListings();
+    if (auto* last = std::exchange(last_backend_, &found->second); last != nullptr && last != last_backend_)
+        last->storeListings();
     return last_backend_;
 }
 
@@ -88,7 +101,8 @@ void Process::readStart(Record& record) {
     auto& compile = open(record);
     compile.started = true;
     compile.callers = framesInJson(memberOf(record.fields(), "stack"), paths_);
-    compile.has_all_callers = compile.callers.empty() || compile.callers.back().path.ends_with("/_dynamo/convert_frame.py");
+    compile.has_all_callers =
+        compile.callers.empty() || compile.callers.back().path.ends_with("/_dynamo/convert_frame.py");
     if (compile.has_all_callers) return;
     compile.function = std::move(compile.callers.back());
     compile.callers.pop_back();
@@ -115,13 +129,15 @@ void Process::readSymbol(Record& record) {
     auto* compile = openIfAny(record);
     auto size = readSize(record, paths_);
     // A backward, and the fake tensors of other tools, have symbols too.
-    if (compile == nullptr && (size.frames.empty() || (backends_.contains(record.label) && !record.label.empty()))) return;
+    if (compile == nullptr && (size.frames.empty() || (backends_.contains(record.label) && !record.label.empty())))
+        return;
     if (compile == nullptr) compile = &open(record);
     if (compile->sizes.size() < most_sizes) compile->sizes.push_back(std::move(size));
     if (!compile->started || compile->has_all_callers) return;
     // The stack of a compile's first record lacks its innermost callers. This one has them, unless it is a short one.
     auto stack = framesInJson(memberOf(record.fields(), "stack"), paths_);
-    const auto tracer = std::ranges::find_if(stack, [](const Frame& each) { return each.path.ends_with("/_dynamo/convert_frame.py"); });
+    const auto tracer =
+        std::ranges::find_if(stack, [](const Frame& each) { return each.path.ends_with("/_dynamo/convert_frame.py"); });
     if (tracer == stack.end() || tracer - stack.begin() <= std::ssize(compile->callers)) return;
     stack.erase(tracer, stack.end());
     compile->callers = std::move(stack);
@@ -130,7 +146,15 @@ void Process::readSymbol(Record& record) {
 
 void Process::readGraphBreak(Record& record) {
     logs_breaks_ = true;
-    open(record).broke = readBreak(record.payload);
+    auto& compile = open(record);
+    auto stop = readBreak(record.payload);
+    // A failure to end the graph at a break is logged as another, with only the callers for its stack.
+    if (!compile.function || hasFrameOf(*compile.function, stop.frames)) {
+        compile.broke = std::move(stop);
+    } else if (!compile.broke) {
+        stop.frames.clear();
+        compile.broke = std::move(stop);
+    }
 }
 
 void Process::readText(Record& record) {
@@ -140,13 +164,15 @@ void Process::readText(Record& record) {
     if (record.kind == "dynamo_cpp_guards_str") compile->guards = std::move(record.payload);
     if (record.kind == "make_fx_fail_partial") compile->partial_graph = std::move(record.payload);
     if (record.kind == "dynamo_side_effects") compile->inputs.addMutations(record.payload);
-    if (record.kind == "fx_graph_runnable" && contains(record.payload, ".freezing = True")) rows_.screen().foldsWeights(compile->id);
+    if (record.kind == "fx_graph_runnable" && contains(record.payload, ".freezing = True"))
+        rows_.screen().foldsWeights(compile->id);
 }
 
 // AOTInductor is given its graph by no tracer, so the first of its own stands for that.
 void Process::readGraph(Record& record) {
-    const bool is_given = record.kind == "before_pre_grad_graph";
-    if (is_given && (openIfAny(record) != nullptr ? !openIfAny(record)->graph.empty() : backends_.contains(record.label) && !record.label.empty()))
+    const bool is_given = record.kind.ends_with("_pre_grad_graph");
+    if (is_given && (openIfAny(record) != nullptr ? !openIfAny(record)->graph.empty()
+                                                  : backends_.contains(record.label) && !record.label.empty()))
         return;
     open(record).graph = std::move(record.payload);
     auto& traced = backendOf(record)->traced;

@@ -41,7 +41,8 @@ std::vector<std::string> reasonsIn(std::string_view payload) {
     for (const auto& each : itemsOf(list)) {
         if (reasons.size() < most_compared) reasons.push_back(cut(textOf(each), limits::message, limits::cut_mark));
     }
-    if (!list.is_array() && !payload.starts_with('[')) reasons.push_back(cut(payload, limits::message, limits::cut_mark));
+    if (!list.is_array() && !payload.starts_with('['))
+        reasons.push_back(cut(payload, limits::message, limits::cut_mark));
     return reasons;
 }
 
@@ -54,13 +55,15 @@ void Recompiles::compiled(const CompileRow& row, const Trace& trace, Inputs inpu
 }
 
 void Recompiles::describe(Change& change, const Earlier& earlier, const Inputs& now, std::string_view reason) const {
-    const auto* look = now.lookOf(change.source) != nullptr ? now.lookOf(change.source) : earlier.inputs.lookOf(change.source);
+    const auto* look =
+        now.lookOf(change.source) != nullptr ? now.lookOf(change.source) : earlier.inputs.lookOf(change.source);
     if (change.type.empty() && look != nullptr && change.aspect != Aspect::type) change.type = look->type;
     if (change.aspect == Aspect::length && change.type == "dict") change.type = counted_keys;
     const auto& code = places_.code(earlier.trace.code);
     const auto root = rootOf(change.source);
     const auto* passed_on = earlier.inputs.lookOf("args");
-    const bool is_wrapper = containsName(code.parameters, "args") || (passed_on != nullptr && passed_on->type == "tuple");
+    const bool is_wrapper =
+        containsName(code.parameters, "args") || (passed_on != nullptr && passed_on->type == "tuple");
     if (change.aspect == Aspect::identity && change.type == "function" && root == change.source && is_wrapper &&
         !containsName(code.parameters, root))
         change.type = wrapped_function;
@@ -79,18 +82,25 @@ std::optional<Placed> Recompiles::placeOfGuard(Earlier& earlier, const std::stri
     auto frames = framesPrintedIn(between(reason, "User stack trace:", "\n\n"));
     const auto* look = earlier.inputs.lookOf(source);
     if (frames.empty() && source.starts_with("___stack")) return places_.place(earlier.trace, {});
+    // A container's own guards may have no line, where those of its items do.
+    if (const auto item = earlier.inputs.looks.lower_bound(source + "["); look != nullptr && look->comment.empty() &&
+                                                                          item != earlier.inputs.looks.end() &&
+                                                                          item->first.starts_with(source + "["))
+        look = &item->second;
     if (frames.empty() && look != nullptr) {
         const auto place = between(look->comment, "", " in ");
         const auto colon = std::min(place.rfind(':'), place.size() - 1);
         const auto path = place.empty() ? "" : places_.pathEnding(place.substr(0, colon));
         if (!path.empty() && !isInPyTorch(path))
-            frames.push_back({path, std::string(between(look->comment, " in ", " ")), lineNumberIn(place.substr(colon + 1))});
+            frames.push_back(
+                {path, std::string(between(look->comment, " in ", " ")), lineNumberIn(place.substr(colon + 1))});
     }
     if (!frames.empty()) return places_.place(earlier.trace, framesUnder(earlier.trace.function, frames));
     return look != nullptr && given(look->first_use) ? std::optional(Placed{look->first_use}) : std::nullopt;
 }
 
-std::optional<ProblemRow> Recompiles::explain(const CompileRow& row, const std::vector<std::string>& reasons, const Inputs& now) {
+std::optional<ProblemRow> Recompiles::explain(const CompileRow& row, const std::vector<std::string>& reasons,
+                                              const Inputs& now) {
     if (reasons.empty() && (row.label.ends_with("/0") || !contains(row.label, "/"))) return std::nullopt;
     Earlier* nearest = nullptr;
     std::string_view reason = reasons.empty() ? std::string_view() : reasons.front();
@@ -98,11 +108,15 @@ std::optional<ProblemRow> Recompiles::explain(const CompileRow& row, const std::
     const bool labelled = contains(between(reason, "", ": "), "/");
     std::set<std::string_view> compared;
     for (auto& each : earlier_) {
-        if (each.trace.code != row.code || compared.size() == most_compared || !compared.insert(each.label).second) continue;
-        const auto own = std::ranges::find_if(reasons, [&](const std::string& one) { return !labelled || one.starts_with(each.label + ":"); });
+        if (each.trace.code != row.code || compared.size() == most_compared || !compared.insert(each.label).second)
+            continue;
+        const auto own = std::ranges::find_if(
+            reasons, [&](const std::string& one) { return !labelled || one.starts_with(each.label + ":"); });
         if (!reasons.empty() && (own == reasons.end() || (!labelled && nearest != nullptr))) continue;
         auto found = changesFrom(differencesBetween(each.inputs, now), reasons.empty() ? Change{} : namedChange(*own));
         if (reasons.empty() && found.size() > 1) found.erase(found.begin());
+        // Past the limit nothing is traced, so nothing more is known of the call.
+        if (nearest != nullptr && now.looks.empty()) break;
         if (nearest != nullptr && distanceOf(found) >= distanceOf(changes)) continue;
         nearest = &each;
         changes = std::move(found);
@@ -120,7 +134,9 @@ std::optional<ProblemRow> Recompiles::explain(const CompileRow& row, const std::
             made.step = named.guarded = placed->step;
             std::tie(made.file, made.line) = std::tie(placed->file, placed->line);
         }
-        if (const auto* stack = nearest->inputs.writeTo(named.source))
+        // A dict of keywords is made afresh for each call, whatever the last call did to it.
+        const bool may_be_keywords = named.type == counted_keys && rootOf(named.source) == named.source;
+        if (const auto* stack = may_be_keywords ? nullptr : nearest->inputs.writeTo(named.source))
             named.written = places_.place(nearest->trace, framesUnder(nearest->trace.function, *stack)).step;
     }
     std::vector<std::string> first_lines;

@@ -17,7 +17,8 @@ public:
 
     void compiled(const CompileRow& row, const Trace& trace, Inputs inputs);
     /// None if this is no recompile. PyTorch 2.4 logs no reasons.
-    std::optional<ProblemRow> explain(const CompileRow& row, const std::vector<std::string>& reasons, const Inputs& now);
+    std::optional<ProblemRow> explain(const CompileRow& row, const std::vector<std::string>& reasons,
+                                      const Inputs& now);
 
 private:
     struct Earlier {

@@ -5,6 +5,7 @@
 #include "recorder/format/limits.h"
 #include "recorder/format/spelling.h"
 #include "recorder/format/text.h"
+#include "recorder/writer/destination.h"
 
 namespace unspool::logs {
 namespace {
@@ -18,7 +19,10 @@ bool couldBeName(std::string_view word) {
 }  // namespace
 
 Rows::Rows(const std::filesystem::path& path, const std::vector<MetaRow>& facts)
-    : writer_(path, facts), screen_(false, couldBeName, [](const ValueRow& /*row*/) {}, privacy::Environment::of_another) {
+    : path_(path),
+      writer_(path, facts),
+      screen_(
+          false, couldBeName, [](const ValueRow& /*row*/) {}, privacy::Environment::of_another) {
     append(MetaRow{privacy::data_key, "withheld"});
 }
 
@@ -39,7 +43,8 @@ TextId Rows::text(const std::string& body) {
 
 void Rows::close() {
     writer_.close();
-    if (writer_.failed()) throw Error("its recording could not be written");
+    if (metaAt(path_, "state") != "complete" || !metaAt(path_, "fault").empty())
+        throw Error("its recording could not be written");
 }
 
 }  // namespace unspool::logs

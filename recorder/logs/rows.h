@@ -45,10 +45,11 @@ public:
     void close();
 
 private:
+    std::filesystem::path path_;
     Writer writer_;
     privacy::Screen screen_;
-    std::tuple<AttemptId, CallerId, CodeId, CompileId, FileId, FrameId, GraphId, InstructionId, NodeId, ProblemId, RunId,
-               StepId, TextId, VerdictId>
+    std::tuple<AttemptId, CallerId, CodeId, CompileId, FileId, FrameId, GraphId, InstructionId, NodeId, ProblemId,
+               RunId, StepId, TextId, VerdictId>
         counters_;
     int parts_ = 0;
     std::unordered_map<std::string, TextId> texts_;

@@ -23,7 +23,8 @@ struct HeadLine {
 
 std::size_t startOfJson(std::string_view line, std::size_t from) {
     constexpr std::string_view mark = "] {\"";
-    const auto* found = static_cast<const char*>(memmem(line.data() + from, line.size() - from, mark.data(), mark.size()));
+    const auto* found =
+        static_cast<const char*>(memmem(line.data() + from, line.size() - from, mark.data(), mark.size()));
     return found == nullptr ? std::string_view::npos : static_cast<std::size_t>(found - line.data()) + 2;
 }
 

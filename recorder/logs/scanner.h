@@ -19,6 +19,7 @@ struct Scanned {
 /// Gives each wanted record to `take`, in the order of its process. It gives up on a file that has no record within
 /// `patience` bytes.
 Scanned scan(const std::filesystem::path& path, std::size_t patience,
-             const std::function<Interest(std::string_view kind)>& interest_in, const std::function<void(Record&)>& take);
+             const std::function<Interest(std::string_view kind)>& interest_in,
+             const std::function<void(Record&)>& take);
 
 }  // namespace unspool::logs

@@ -8,8 +8,12 @@ namespace unspool::logs {
 
 LoggedSize readSize(const Record& record, const Paths& paths) {
     const auto& fields = record.fields();
-    const auto field = [&](const char* name) { return cut(textOf(fields, name), limits::message / 16, limits::cut_mark); };
-    LoggedSize size{{SizeChange::guard, field("symbol"), field("expr")}, framesInJson(memberOf(fields, "user_stack"), paths), record.attempt};
+    const auto field = [&](const char* name) {
+        return cut(textOf(fields, name), limits::message / 16, limits::cut_mark);
+    };
+    LoggedSize size{{SizeChange::guard, field("symbol"), field("expr")},
+                    framesInJson(memberOf(fields, "user_stack"), paths),
+                    record.attempt};
     auto& event = size.event;
     if (record.kind.starts_with("create_")) {
         event.what = record.kind == "create_symbol" ? SizeChange::made : SizeChange::read;
@@ -31,13 +35,18 @@ LoggedSize readSize(const Record& record, const Paths& paths) {
     if (size.frames.empty()) {
         const auto stack = framesInJson(memberOf(fields, "stack"), paths);
         const auto is_exports = [](const Frame& each) { return contains(each.path, "/torch/export/"); };
-        const auto is_models = [](const Frame& each) { return !isInPyTorch(each.path) && !contains(each.path, "/contextlib.py"); };
-        const auto is_dynamos = [](const Frame& each) { return each.path.ends_with("/torch/_dynamo/convert_frame.py"); };
+        const auto is_models = [](const Frame& each) {
+            return !isInPyTorch(each.path) && !contains(each.path, "/contextlib.py");
+        };
+        const auto is_dynamos = [](const Frame& each) {
+            return each.path.ends_with("/torch/_dynamo/convert_frame.py");
+        };
         if (std::ranges::none_of(stack, is_dynamos))
             std::copy_if(std::ranges::find_if(stack, is_exports), stack.end(), back_inserter(size.frames), is_models);
     }
     constexpr std::ptrdiff_t most_kept = 16;
-    if (std::ssize(size.frames) > most_kept) size.frames.erase(size.frames.begin() + 1, size.frames.end() - most_kept + 1);
+    if (std::ssize(size.frames) > most_kept)
+        size.frames.erase(size.frames.begin() + 1, size.frames.end() - most_kept + 1);
     return size;
 }
 
@@ -52,14 +61,24 @@ std::vector<ProblemRow> storeSizes(Rows& rows, Places& places, Trace& trace, Com
         event.step = placed.step;
         if (event.what == SizeChange::made) {
             made[event.symbol] = event.step;
-            if (const auto look = inputs.looks.find(withoutScope(event.source)); look != inputs.looks.end() && look->second.value.empty()) {
+            if (const auto look = inputs.looks.find(withoutScope(event.source));
+                look != inputs.looks.end() && look->second.value.empty()) {
                 look->second.value = event.example;
                 look->second.is_dynamic = true;
             }
         } else if (event.what == SizeChange::replaced && given(event.step)) {
-            rows.append(SymbolRow{trace.attempt, event.symbol, made[event.symbol], event.source, event.step, event.expression});
+            rows.append(
+                SymbolRow{trace.attempt, event.symbol, made[event.symbol], event.source, event.step, event.expression});
         } else if (event.what == SizeChange::assumed && given(event.step)) {
-            auto& hazard = hazards.emplace_back(ProblemRow{{}, ProblemKind::hazard, Cause::data_dependent, {}, placed.code, compile, placed.step, placed.file, placed.line});
+            auto& hazard = hazards.emplace_back(ProblemRow{{},
+                                                           ProblemKind::hazard,
+                                                           Cause::data_dependent,
+                                                           {},
+                                                           placed.code,
+                                                           compile,
+                                                           placed.step,
+                                                           placed.file,
+                                                           placed.line});
             hazard.title = hazard.guard = event.expression;
             hazard.now = event.example;
         }

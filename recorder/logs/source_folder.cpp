@@ -60,7 +60,10 @@ fs::path fileFor(const fs::path& folder, std::string_view path) {
 }  // namespace
 
 SourceText::SourceText(fs::path file, std::string text)
-    : file(std::move(file)), text(std::move(text)), outline(outlineByIndentation(this->text)), lines_(split(this->text, '\n')) {
+    : file(std::move(file)),
+      text(std::move(text)),
+      outline(outlineByIndentation(this->text)),
+      lines_(split(this->text, '\n')) {
     for (const auto& each : outline.statements()) {
         if (each.keyword == "def" || each.keyword == "class")
             definitions_.emplace(each.name.substr(each.name.rfind('.') + 1), &each);
@@ -82,7 +85,8 @@ const SourceStatement* SourceText::definitionOf(const Frame& frame) const {
 std::string SourceText::functionAt(int line) const {
     std::string name = "<module>";
     for (const auto& each : outline.statements()) {
-        if (each.keyword == "def" && each.line <= line && line <= each.last_line) name = each.name.substr(each.name.rfind('.') + 1);
+        if (each.keyword == "def" && each.line <= line && line <= each.last_line)
+            name = each.name.substr(each.name.rfind('.') + 1);
     }
     return name;
 }

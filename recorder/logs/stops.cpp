@@ -16,7 +16,8 @@ std::string_view afterLast(std::string_view text, std::string_view mark) {
 
 /// "time.time", but "print" and "Random.random".
 std::string nameOfBuiltin(std::string_view module, std::string_view qualname) {
-    const bool stands_alone = contains(qualname, ".") || isOneOf(module, {"", "None", "builtins"}) || module.starts_with('<');
+    const bool stands_alone =
+        contains(qualname, ".") || isOneOf(module, {"", "None", "builtins"}) || module.starts_with('<');
     return (stands_alone ? "" : std::string(module) + ".") + std::string(qualname);
 }
 
@@ -24,7 +25,8 @@ Callee skippedFunctionIn(std::string_view message) {
     const auto qualname = between(message, "qualname: ", ",");
     auto path = between(message, "filename: `", "`");
     if (path.empty()) path = between(message, "` in file `", "`");
-    if (!path.empty() || !contains(message, "the builtin")) return {std::string(qualname), std::string(path), Cause::rule};
+    if (!path.empty() || !contains(message, "the builtin"))
+        return {std::string(qualname), std::string(path), Cause::rule};
     return {nameOfBuiltin(between(message, "module: ", ","), qualname), {}, Cause::c_function};
 }
 
@@ -32,9 +34,11 @@ Callee skippedFunctionIn(std::string_view message) {
 Callee calleeInOneLine(std::string_view line) {
     if (line.starts_with("builtin: ")) return {std::string(between(line, " ", " ")), {}, Cause::c_function};
     if (contains(line, "skip function "))
-        return {std::string(between(line, "skip function ", " ")), std::string(between(line, " in file ", "'")), Cause::rule};
+        return {std::string(between(line, "skip function ", " ")), std::string(between(line, " in file ", "'")),
+                Cause::rule};
     if (contains(line, "inline in skipfiles: "))
-        return {std::string(between(line, "skipfiles: ", " ")), std::string(between(between(line, "| ", ","), " ", "\n")), Cause::rule};
+        return {std::string(between(line, "skipfiles: ", " ")),
+                std::string(between(between(line, "| ", ","), " ", "\n")), Cause::rule};
     auto name = between(line, "unsupported builtin ", ". ");
     for (const std::string_view module : {"None.", "builtins."}) {
         if (name.starts_with(module)) name.remove_prefix(module.size());
@@ -66,7 +70,11 @@ Stop readBreak(std::string_view text) {
     const auto title = words.substr(0, words.find("\n  Explanation:"));
     const auto preamble = title.size() < words.size() ? title.substr(0, title.rfind('\n') + 1) : "";
     words.remove_prefix(preamble.size());
-    return {withoutAppendix(words), {}, {}, framesPrintedIn(afterLast(text, stack)), contains(preamble, "skipping the rest")};
+    return {withoutAppendix(words),
+            {},
+            {},
+            framesPrintedIn(afterLast(text, stack)),
+            contains(preamble, "skipping the rest")};
 }
 
 Stop readFailure(const Json& metrics, std::string_view traceback) {
@@ -77,7 +85,9 @@ Stop readFailure(const Json& metrics, std::string_view traceback) {
     Stop stop{withoutAppendix(reason), cut(between(type, "", "'"), limits::value_text, "")};
     stop.traceback = traceback.substr(traceback.size() - std::min(traceback.size(), limits::message));
     stop.frames = framesPrintedIn(afterLast(traceback, stack));
-    if (stop.frames.empty()) stop.frames = framesPrintedIn(afterLast(reason, "\nOriginal traceback:"));
+    for (const auto* mark : {"\nOriginal traceback:", "\nFound from :"}) {
+        if (stop.frames.empty()) stop.frames = framesPrintedIn(afterLast(reason, mark));
+    }
     if (const auto path = textOf(metrics, "fail_user_frame_filename"); stop.frames.empty() && !path.empty())
         stop.frames.push_back({path, {}, lineNumberIn(textOf(metrics, "fail_user_frame_lineno"))});
     return stop;

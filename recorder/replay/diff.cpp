@@ -126,7 +126,9 @@ std::optional<Parting> partingOf(const Recording& before, const Recording& after
 }
 
 Diff diff(const Recording& before, const Recording& after) {
-    const auto across = [](const Facts& one, const Facts& other) { return one.byDynamo() && !one.fromLog() && other.byNative(); };
+    const auto across = [](const Facts& one, const Facts& other) {
+        return one.byDynamo() && !one.fromLog() && other.byNative();
+    };
     if (across(before.facts(), after.facts()) || across(after.facts(), before.facts()))
         return acrossEngines(before, after);
     // A log has no steps to part at, and no verdicts on calls.

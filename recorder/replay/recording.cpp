@@ -72,9 +72,11 @@ Recording::Recording(const std::filesystem::path& path, OpenedFile opened, Audie
     facts_.log = meta["log"];
     facts_.source_folder = meta["source_folder"];
     facts_.stands_for = meta["stands_for"];
-    facts_.strange_lines = std::clamp<std::int64_t>(std::strtoll(meta["strange_lines"].c_str(), nullptr, 10), 0, INT64_MAX >> 20U);
+    facts_.strange_lines =
+        std::clamp<std::int64_t>(std::strtoll(meta["strange_lines"].c_str(), nullptr, 10), 0, INT64_MAX >> 20U);
     facts_.live = meta["state"] == "recording" && opened.live;
-    last_step_ = StepId{*database_.first<std::int64_t>("SELECT coalesce((SELECT id FROM step ORDER BY id DESC LIMIT 1), 0)")};
+    last_step_ =
+        StepId{*database_.first<std::int64_t>("SELECT coalesce((SELECT id FROM step ORDER BY id DESC LIMIT 1), 0)")};
     facts_.steps = raw(shown(last_step_));
     facts_.changed_files = database_.all<std::string>("SELECT path FROM file WHERE changed LIMIT 20");
     facts_.graphs = *database_.first<int>("SELECT count(*) FROM graph WHERE number > 0");
@@ -114,7 +116,8 @@ StepRow Recording::step(StepId id) const {
 }
 
 bool Recording::knowsLineOf(StepId id) const {
-    return !facts_.fromLog() || !given(id) || id > lastStep() || instruction(step(id).instruction).argument != line_unknown;
+    return !facts_.fromLog() || !given(id) || id > lastStep() ||
+           instruction(step(id).instruction).argument != line_unknown;
 }
 
 RunRow Recording::run(RunId id) const {

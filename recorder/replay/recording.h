@@ -27,9 +27,9 @@ struct Facts {
     CallerId died_at{};
     std::string log;                 // the name of the TORCH_TRACE log that it was made from
     std::string stands_for;          // the log or folder that the user gave, if the recording is a temporary one
-    std::string source_folder;  // that the user gave with it
+    std::string source_folder;       // that the user gave with it
     std::int64_t strange_lines = 0;  // of the log, which were not understood
-    bool forecast = false;  // made by `check`
+    bool forecast = false;           // made by `check`
     bool dry_run = false;
     bool complete = false;
     bool live = false;  // still being recorded
@@ -38,7 +38,10 @@ struct Facts {
     int compiles = 0;
 
     /// Export counts as Dynamo, since both are PyTorch's own. Neither holds if the native engine traced only a part.
-    bool byDynamo() const { return engine == "dynamo" || engine == "export" || (engine == "mixed" && engines == std::vector<std::string>{"dynamo", "export"}); }
+    bool byDynamo() const {
+        return engine == "dynamo" || engine == "export" ||
+               (engine == "mixed" && engines == std::vector<std::string>{"dynamo", "export"});
+    }
     bool fromLog() const { return !log.empty(); }
     bool byNative() const { return engine == "native"; }
 };
@@ -64,7 +67,9 @@ public:
 
     const std::filesystem::path& path() const { return path_; }
     /// The path to show to the user.
-    std::filesystem::path name() const { return facts_.stands_for.empty() ? path_ : std::filesystem::path(facts_.stands_for); }
+    std::filesystem::path name() const {
+        return facts_.stands_for.empty() ? path_ : std::filesystem::path(facts_.stands_for);
+    }
     const Facts& facts() const { return facts_; }
     const Database& database() const { return database_; }
     /// From now on, queries throw `Cancelled` once this says so.

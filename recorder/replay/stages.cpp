@@ -39,8 +39,9 @@ std::string whyMissing(const Recording& recording, const std::vector<StageView>&
 }
 
 KernelKind kindOfOperator(std::string_view name) {
-    constexpr std::array libraries{"extern_kernels.", ".mkldnn.",    ".mkl.",      ".onednn.",
-                                   "_attention",      "convolution", "_scaled_mm", "_c10d_functional"};
+    constexpr std::array libraries{"extern_kernels.", ".mkldnn.",         ".mkl.",
+                                   ".onednn.",        "_attention",       "convolution",
+                                   "_scaled_mm",      "_c10d_functional", "mm_out"};
     const bool chosen = std::ranges::any_of(libraries, [&](const char* each) { return contains(name, each); });
     return chosen ? KernelKind::library : KernelKind::fallback;
 }
@@ -83,8 +84,9 @@ void addNodes(const Recording& recording, CompileId compile, Listing& listing) {
     std::erase_if(entries, [&](const KernelEntry& each) { return each.graph != listing.optimised; });
     if (listing.kernels.empty()) {  // a wrapper in C++
         for (const auto& each : entries)
-            listing.kernels.push_back(
-                {each.name, contains(each.name, ".") ? kindOfOperator(each.name) : KernelKind::fused});
+            listing.kernels.push_back({each.name, contains(each.name, ".") || each.name.starts_with("aoti_torch_")
+                                                      ? kindOfOperator(each.name)
+                                                      : KernelKind::fused});
     }
     std::ranges::reverse(entries);
     for (auto& each : entries) recorded[std::string(stemOf(each.name))].push_back(std::move(each.nodes));
@@ -172,7 +174,9 @@ Listing listingOf(const Recording& recording, const StageView& stage) {
     NodesByName named;
     const bool is_only_text = stage.cached || recording.facts().fromLog();
     if (is_only_text && !stage.backward &&
-        (!stage.cached || std::ranges::any_of(bundled<CacheEntry>(recording.database(), stage.compile, BundleKind::caches), is_aot_hit))) {
+        (!stage.cached ||
+         std::ranges::any_of(bundled<CacheEntry>(recording.database(), stage.compile, BundleKind::caches),
+                             is_aot_hit))) {
         for (const auto& node : finishedGraph(recording, stage.traced).nodes) named[node.name] = {node.id};
     } else if (is_only_text && found != entries.begin() && found[-1].stage == Stage::optimised && found[-1].backward &&
                stage.backward) {
@@ -180,7 +184,8 @@ Listing listingOf(const Recording& recording, const StageView& stage) {
     }
     listing.kernels = callsIn(listing.text, named, stage.backward);
     for (auto& each : listing.kernels) keepOwnNodes(recording, each, each.origins);
-    if (given(listing.optimised) || (recording.facts().fromLog() && listing.kernels.empty())) addNodes(recording, stage.compile, listing);
+    if (given(listing.optimised) || (recording.facts().fromLog() && listing.kernels.empty()))
+        addNodes(recording, stage.compile, listing);
     return listing;
 }
 

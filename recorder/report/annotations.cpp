@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 
 /// The workspace on GitHub, else the repository that we are in, else the working folder.
 fs::path repositoryRoot() {
-    if (const char* workspace = std::getenv("GITHUB_WORKSPACE"); workspace != nullptr && *workspace != '\0') return workspace;
+    if (const char* workspace = std::getenv("GITHUB_WORKSPACE"); workspace != nullptr && *workspace != '\0')
+        return workspace;
     std::error_code ignored;
     auto here = fs::current_path(ignored);
     for (auto folder = here; folder.has_relative_path(); folder = folder.parent_path()) {
@@ -27,7 +28,8 @@ fs::path repositoryRoot() {
 /// Empty for a file outside the repository, or in an environment that it holds.
 std::string pathInRepository(const std::string& path) {
     std::error_code ignored;
-    const auto inside = fs::weakly_canonical(path, ignored).lexically_relative(fs::weakly_canonical(repositoryRoot(), ignored));
+    const auto inside =
+        fs::weakly_canonical(path, ignored).lexically_relative(fs::weakly_canonical(repositoryRoot(), ignored));
     return inside.empty() || *inside.begin() == ".." || !packageOf(path).empty() ? "" : inside.string();
 }
 
@@ -43,12 +45,15 @@ Annotation annotationOf(const Finding& finding, Explanation told) {
 }
 
 std::string_view levelOf(ProblemKind kind, std::string_view mildest) {
-    return kind == ProblemKind::error || kind == ProblemKind::wrong ? "error" : kind == ProblemKind::cost ? mildest : "warning";
+    return kind == ProblemKind::error || kind == ProblemKind::wrong ? "error"
+           : kind == ProblemKind::cost                              ? mildest
+                                                                    : "warning";
 }
 
 std::string bodyOf(const Explanation& told) {
     auto body = oneLine(told.headline);
-    for (const auto& each : told.evidence) body += oneLine(formatted("{}  {}  ← {}", each.at.brief(), each.code, each.remark)).insert(0, "\n");
+    for (const auto& each : told.evidence)
+        body += oneLine(formatted("{}  {}  ← {}", each.at.brief(), each.code, each.remark)).insert(0, "\n");
     for (const auto& each : {joinedSentences(told.notes), told.advice, told.link}) {
         if (!each.empty()) body += "\n" + oneLine(each);
     }
@@ -64,7 +69,9 @@ std::string percentEncoded(std::string_view text, const std::function<bool(char)
 
 nlohmann::ordered_json sarifLocation(const SourceLine& at) {
     const auto inside = pathInRepository(at.path);
-    const auto uri = percentEncoded(inside.empty() ? at.path : inside, [](char letter) { return !isWordLetter(letter) && !contains("/.-~", {&letter, 1}); });
+    const auto uri = percentEncoded(inside.empty() ? at.path : inside, [](char letter) {
+        return !isWordLetter(letter) && !contains("/.-~", {&letter, 1});
+    });
     nlohmann::ordered_json place{{"artifactLocation", {{"uri", uri.starts_with('/') ? "file://" + uri : uri}}}};
     if (at.line > 0) place["region"] = {{"startLine", at.line}};
     return {{"physicalLocation", std::move(place)}};
@@ -90,7 +97,8 @@ std::vector<Annotation> annotationsOf(const Job& job) {
         all.push_back(annotationOf(finding, told));
         std::vector<std::string> names;
         for (const auto each : members) names.push_back(job.members[each].name);
-        if (members.size() < job.members.size()) all.back().told.notes.push_back(formatted("Only in {}.", listed(names, 8)));
+        if (members.size() < job.members.size())
+            all.back().told.notes.push_back(formatted("Only in {}.", listed(names, 8)));
     }
     return all;
 }
@@ -105,7 +113,8 @@ std::vector<Annotation> annotationsOf(const BaselineChanges& changes) {
     }
     for (const auto& more : changes.more_breaks) {
         for (const auto& each : more.now.places) {
-            const auto headline = formatted("{} breaks at more places than in the baseline. {}", more.now.known.function, each.headline);
+            const auto headline =
+                formatted("{} breaks at more places than in the baseline. {}", more.now.known.function, each.headline);
             all.push_back({"more_breaks", ProblemKind::break_, {}, each.at, {headline}});
         }
     }
@@ -121,8 +130,12 @@ std::string githubText(const std::vector<Annotation>& all) {
     std::string text;
     for (const auto& each : all) {
         const auto inside = pathInRepository(each.at.path);
-        const auto place = each.at.path.empty() ? "" : formatted("file={},line={},", escaped(inside.empty() ? each.at.path : inside, "%\n:,"), std::max(each.at.line, 1));
-        text += formatted("::{} {}title=unspool {} ({})::{}\n", levelOf(each.kind, "notice"), place, word(each.kind), each.rule, escaped(bodyOf(each.told), "%\n"));
+        const auto place = each.at.path.empty()
+                               ? ""
+                               : formatted("file={},line={},", escaped(inside.empty() ? each.at.path : inside, "%\n:,"),
+                                           std::max(each.at.line, 1));
+        text += formatted("::{} {}title=unspool {} ({})::{}\n", levelOf(each.kind, "notice"), place, word(each.kind),
+                          each.rule, escaped(bodyOf(each.told), "%\n"));
     }
     return text;
 }
@@ -134,7 +147,8 @@ std::string sarifText(const std::vector<Annotation>& all) {
     std::vector<std::string> names;
     for (const auto& each : all) {
         addOnce(names, each.rule);
-        ordered_json result{{"ruleId", each.rule}, {"level", levelOf(each.kind, "note")}, {"message", sarifMessage(bodyOf(each.told))}};
+        ordered_json result{
+            {"ruleId", each.rule}, {"level", levelOf(each.kind, "note")}, {"message", sarifMessage(bodyOf(each.told))}};
         if (!each.at.path.empty()) result["locations"].push_back(sarifLocation(each.at));
         for (const auto& evidence : each.told.evidence) {
             if (evidence.at == each.at) continue;
@@ -151,9 +165,12 @@ std::string sarifText(const std::vector<Annotation>& all) {
         std::ranges::replace(words, '_', ' ');
         rules.push_back({{"id", name}, {"shortDescription", {{"text", "torch.compile or torch.export: " + words}}}});
     }
-    const ordered_json run{{"tool", {{"driver", {{"name", "unspool"}, {"version", UNSPOOL_VERSION}, {"rules", std::move(rules)}}}}},
-                           {"results", std::move(results)}};
-    const ordered_json log{{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"}, {"version", "2.1.0"}, {"runs", ordered_json::array({run})}};
+    const ordered_json run{
+        {"tool", {{"driver", {{"name", "unspool"}, {"version", UNSPOOL_VERSION}, {"rules", std::move(rules)}}}}},
+        {"results", std::move(results)}};
+    const ordered_json log{{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                           {"version", "2.1.0"},
+                           {"runs", ordered_json::array({run})}};
     return log.dump(2, ' ', true, ordered_json::error_handler_t::replace) + "\n";
 }
 

@@ -182,10 +182,10 @@ private:
             {instruction.line, instruction.column, instruction.more_lines, is_second ? -1 : instruction.end_column});
         if (!is_new) return;
         const auto* finding = findingWith(recording, row.id);
-        place->second = {
-            withoutAccidents(statementAt(recording, site.at)),
-            {site.at, finding == nullptr ? "" : finding->id,
-             finding == nullptr ? row.title : explain(recording, *finding).headline, recording.name(), recording.shown(site.step)}};
+        place->second = {withoutAccidents(statementAt(recording, site.at)),
+                         {site.at, finding == nullptr ? "" : finding->id,
+                          finding == nullptr ? row.title : explain(recording, *finding).headline, recording.name(),
+                          recording.shown(site.step)}};
     }
 
     std::map<std::pair<std::string, std::string>, Seen> functions_;  // by path and name
@@ -242,7 +242,8 @@ void requireWhole(const std::filesystem::path& path, const Facts& facts) {
     const auto why = facts.live            ? "is still being recorded"
                      : facts.fault.empty() ? "was cut off"
                                            : "stopped early (" + facts.fault + ")";
-    throw Error(formatted("{} {}, so it cannot vouch for the whole run", facts.stands_for.empty() ? path.string() : facts.log, why));
+    throw Error(formatted("{} {}, so it cannot vouch for the whole run",
+                          facts.stands_for.empty() ? path.string() : facts.log, why));
 }
 
 void requireWholeIfUsed(const std::filesystem::path& path, const Facts& facts) {

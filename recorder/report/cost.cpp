@@ -188,7 +188,8 @@ std::string costText(const Recording& recording) {
         if (std::ranges::count(compileCosts(recording), CacheState::miss, &CompileCost::cache) > 0)
             page.line("  `unspool diff` with an earlier run names the part of a cache's key that changed.");
     } else {
-        page.line("{}", facts.fromLog() ? "The log has no times for these." : "The release that made this recording kept no times.");
+        page.line("{}", facts.fromLog() ? "The log has no times for these."
+                                        : "The release that made this recording kept no times.");
     }
     listLines(page, recording);
     if (seconds > 0) page.text += profileText(recording);

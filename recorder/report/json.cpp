@@ -137,13 +137,26 @@ Json toJson(const Finding& finding, const Explanation& told) {
 }
 
 Json summaryOf(const Facts& facts) {
-    return {{"engine", facts.engine},           {"torch", facts.torch},     {"python", facts.python},
-            {"complete", facts.complete},       {"steps", facts.steps},     {"graphs", facts.graphs},
-            {"compiles", facts.compiles},       {"live", facts.live},       {"ending", orNull(facts.ending)},
-            {"fault", orNull(facts.fault)},     {"missing", facts.gaps},    {"problems", Json::array()},
-            {"hazards", Json::array()},         {"folded", Json::array()},  {"forecast", facts.forecast},
-            {"died_of", orNull(facts.died_of)}, {"findings", Json::array()},
-            {"log", facts.fromLog() ? Json{{"lines_not_understood", facts.strange_lines}, {"files_not_matched", facts.changed_files}} : Json()}};
+    return {{"engine", facts.engine},
+            {"torch", facts.torch},
+            {"python", facts.python},
+            {"complete", facts.complete},
+            {"steps", facts.steps},
+            {"graphs", facts.graphs},
+            {"compiles", facts.compiles},
+            {"live", facts.live},
+            {"ending", orNull(facts.ending)},
+            {"fault", orNull(facts.fault)},
+            {"missing", facts.gaps},
+            {"problems", Json::array()},
+            {"hazards", Json::array()},
+            {"folded", Json::array()},
+            {"forecast", facts.forecast},
+            {"died_of", orNull(facts.died_of)},
+            {"findings", Json::array()},
+            {"log", facts.fromLog() ? Json{{"lines_not_understood", facts.strange_lines},
+                                           {"files_not_matched", facts.changed_files}}
+                                    : Json()}};
 }
 
 Json& listFor(Json& summary, const Problem& problem) {

@@ -93,11 +93,14 @@ std::string describeSteps(const Facts& facts) {
 
 std::vector<std::string> caveatsOfLog(const Facts& facts) {
     std::vector<std::string> caveats{
-        "A log has no steps or values, and does not show hazards, the errors of an export, or frames that were skipped by a rule. `unspool record` adds these."};
+        "A log has no steps or values, and does not show hazards, the errors of an export, or frames that were skipped "
+        "by a rule. `unspool record` adds these."};
     if (facts.strange_lines > 0)
-        caveats.push_back(formatted("{} of the log {} not understood.", counted(facts.strange_lines, "line"), facts.strange_lines == 1 ? "was" : "were"));
+        caveats.push_back(formatted("{} of the log {} not understood.", counted(facts.strange_lines, "line"),
+                                    facts.strange_lines == 1 ? "was" : "were"));
     for (const auto& path : facts.changed_files)
-        caveats.push_back(formatted("The file under --source for {} could not be matched with the log's lines, so it is not shown.", path));
+        caveats.push_back(formatted(
+            "The file under --source for {} could not be matched with the log's lines, so it is not shown.", path));
     return caveats;
 }
 
@@ -105,10 +108,13 @@ std::vector<std::string> caveatsOf(const Recording& recording) {
     const auto& facts = recording.facts();
     if (facts.fromLog()) {
         auto caveats = caveatsOfLog(facts);
-        if (recording.meta("has_source").empty()) caveats.front() += " --source DIR adds the program's files, and with them better advice.";
+        if (recording.meta("has_source").empty())
+            caveats.front() += " --source DIR adds the program's files, and with them better advice.";
         if (!facts.complete) caveats.emplace_back("The log was cut off.");
         if (!recording.meta("last_may_be_skip").empty())
-            caveats.emplace_back("This PyTorch logs a failed compile and a skipped one alike. The last is shown as an error, and any other as a skip.");
+            caveats.emplace_back(
+                "This PyTorch logs a failed compile and a skipped one alike. The last is shown as an error, and any "
+                "other as a skip.");
         return caveats;
     }
     std::vector<std::string> caveats;

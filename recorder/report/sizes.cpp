@@ -51,8 +51,9 @@ std::string sizesText(const Recording& recording, std::string_view name) {
         page.line("  {}{}", size->name, joined);
         const auto shown = name.empty() ? std::min(size->events.size(), most_events) : size->events.size();
         for (const auto& each : std::span(size->events).first(shown)) {
-            page.line("    {:<11} {:<26} {} {}", given(recording.shown(each.step)) ? formatted("step {}", raw(each.step)) : "",
-                      each.at.brief(), phraseFor(each.what),
+            page.line("    {:<11} {:<26} {} {}",
+                      given(recording.shown(each.step)) ? formatted("step {}", raw(each.step)) : "", each.at.brief(),
+                      phraseFor(each.what),
                       name.empty() ? cut(each.expression, longest_expression, "…") : each.expression);
         }
         if (shown < size->events.size())

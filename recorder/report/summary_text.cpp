@@ -95,7 +95,8 @@ void sayForecast(Page& page, const Facts& facts) {
 
 std::string lastLine(const std::filesystem::path& path, const Facts& facts, bool kept) {
     if (!facts.stands_for.empty())
-        return replayLine(facts.stands_for, {}) + (facts.source_folder.empty() ? "" : " --source " + shellWord(facts.source_folder));
+        return replayLine(facts.stands_for, {}) +
+               (facts.source_folder.empty() ? "" : " --source " + shellWord(facts.source_folder));
     return kept ? replayLine(path, {}) : "Add -o FILE to keep the recording, and replay it with `unspool view`.";
 }
 
@@ -153,9 +154,8 @@ std::string summaryText(const Recording& recording, Detail detail, const std::st
         findings.push_back({&each, [&] { return explain(recording, each); }});
 
     Page page;
-    page.heading(formatted("{}: {}, {}, {}{}", alias.empty() ? recording.name().string() : alias,
-                           describeSteps(facts), counted(facts.graphs, "graph"),
-                           countsOf(findings.size(), problems, facts),
+    page.heading(formatted("{}: {}, {}, {}{}", alias.empty() ? recording.name().string() : alias, describeSteps(facts),
+                           counted(facts.graphs, "graph"), countsOf(findings.size(), problems, facts),
                            detail == Detail::closing ? " (" + facts.engine + " engine)" : ""));
     if (detail != Detail::closing) {
         page.line("{}{}{}", describeEngine(facts), facts.python.empty() ? "" : ", Python " + facts.python,
@@ -198,10 +198,12 @@ std::string summaryText(const Job& job, const std::string& place, Detail detail,
 
     Page page;
     const auto facts = job.total();
-    page.heading(formatted("{}: {}, {} ({} engine)", place, counted(std::ssize(job.members), facts.stands_for.empty() ? "recording" : "log"),
+    page.heading(formatted("{}: {}, {} ({} engine)", place,
+                           counted(std::ssize(job.members), facts.stands_for.empty() ? "recording" : "log"),
                            countsOf(findings.size(), problems, facts), facts.engine));
     sayForecast(page, facts);
-    for (const auto& each : facts.fromLog() ? caveatsOfLog(facts) : std::vector<std::string>()) page.paragraph(each, "", "  ", Tone::warning);
+    for (const auto& each : facts.fromLog() ? caveatsOfLog(facts) : std::vector<std::string>())
+        page.paragraph(each, "", "  ", Tone::warning);
     if (job.members.size() > 1)
         page.line("{}", differing.empty() ? "All have the same problems and number of graphs."
                                           : "Unlike the others: " + memberNames(job, differing));

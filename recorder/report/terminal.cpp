@@ -110,7 +110,8 @@ std::string whyText(const Recording& recording, const WhyAnswer& answer) {
             if (verdict.problem && !verdict.problem->first.title.empty())
                 page.line("  {}: {}", recording.facts().byDynamo() ? "PyTorch" : "The tracer",
                           verdict.problem->first.title);
-            if (given(verdict.row.step)) page.line("  {}", replayLine(recording.name(), recording.shown(verdict.row.step)));
+            if (given(verdict.row.step))
+                page.line("  {}", replayLine(recording.name(), recording.shown(verdict.row.step)));
         }
     }
     page.line("");
@@ -143,7 +144,8 @@ std::string diffText(const Recording& before, const Recording& after, const Diff
     for (const auto& [side, recording] : {std::pair("A", &before), std::pair("B", &after)}) {
         const auto& facts = recording->facts();
         page.line("{}: {}  {}{}: {}, {}", side, recording->name().string(), describeEngine(facts),
-                  facts.python.empty() ? "" : ", Python " + facts.python, describeSteps(facts), counted(facts.graphs, "graph"));
+                  facts.python.empty() ? "" : ", Python " + facts.python, describeSteps(facts),
+                  counted(facts.graphs, "graph"));
     }
     if (diff.alignment) {
         showAlignment(page, before, after, *diff.alignment);

@@ -225,6 +225,7 @@ def test_every_topic_has_a_test_and_a_line_in_the_manual():
         tested.update(*(re.findall(r'"(\w+)"', each.read_text()) for each in (ROOT / "tests" / folder).glob("*.py")))
     assert topics - tested <= {"unknown", "wrapper_prefix", "tracer_fault"}
     manual = "".join(
-        (ROOT / f"docs/{page}.md").read_text() for page in ("clusters", "findings", "export", "backend", "verify", "verify-export")
+        (ROOT / f"docs/{page}.md").read_text()
+        for page in ("clusters", "findings", "export", "backend", "verify", "verify-export")
     )
     assert topics <= set(re.findall(r"`(\w+)`", manual))

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import unspool
 from diagnosis.cases import Case, check, edit
 from export.test_findings import model
 from harness import cli, needs_torch, write_program
@@ -71,4 +72,5 @@ def test_an_exception_from_an_exported_model_is_a_finding(tmp_path, program, say
     words = " ".join(cli("summary", "run.unspool", cwd=tmp_path).stdout.split())
     assert re.search(f"1. error: The {says}", words)
     assert "outside compiled code" not in words and "1 finding" in words
+    assert [each.topic for each in unspool.open(tmp_path / "run.unspool").summary().findings] == ["export_raised"]
     assert cli("record", write_program(tmp_path / "b.py", program.replace(old, new)), cwd=tmp_path).returncode == 0

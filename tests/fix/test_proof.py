@@ -46,7 +46,7 @@ def test_a_patch_that_only_helps_is_proved(fix):
         ("y = y * 1.001", "the result"),
         ("y = y + (torch.arange(2000) == 1234) * (torch.arange(len(x)) == 2)[:, None] * 0.5", "the result"),
         ("y = y.detach() + (y - y.detach()) * 2", "the gradient of self."),
-        ("state.add_(1)", "state"),
+        ("state.add_(1)", "args[1] has 2"),
         ("seen.pop()", "seen"),
         ("y = y.double()", "dtype"),
         ("assert len(x) != 3, ''", "it fails"),

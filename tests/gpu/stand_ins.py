@@ -178,9 +178,14 @@ def cuda_graphs(on_cpu=()):
     torch.accelerator.synchronize, torch.accelerator.current_stream = lambda: None, lambda: None
     backend.check_for_skip, backend.get_device_index = skip_reason, lambda module: 0
     real = trees.cudagraphify_impl
-    trees.cudagraphify_impl = lambda model, inputs, static, **named: real(
-        model, inputs, static_inputs(), **named | {"compile_id": torch._guards.CompileContext.current_compile_id()}
-    )
+
+    def as_inductor_calls_it(model, inputs, static, **named):
+        """Inductor gives the first call's real inputs, whose integers are the sizes that each get a recording."""
+        inputs = [0 if isinstance(each, torch.SymInt) else each for each in inputs]
+        named["compile_id"] = torch._guards.CompileContext.current_compile_id()
+        return real(model, inputs, static_inputs(), **named)
+
+    trees.cudagraphify_impl = as_inductor_calls_it
     return {"backend": "cudagraphs"}
 
 

@@ -194,6 +194,7 @@ def test_05_a_skip_of_cuda_graphs_has_its_reason_and_its_line(program):
     run = program("""
         options = stand_ins.cuda_graphs(on_cpu=["mixes"])
         torch._dynamo.config.cudagraph_backend_support_input_mutation = True
+        torch._dynamo.config.cudagraph_backend_keep_input_mutation = True
         def mixes(x, scale):
             return (scale + 1).to(x.device) * x
         def writes(x, total):

@@ -25,8 +25,26 @@ class TestLogFuzz : public QObject {
     std::size_t below(std::size_t end) { return random_() % std::max<std::size_t>(end, 1); }
 
     void damage(std::string& line) {
-        static const std::vector<std::string> pieces{"", "\"", "]", "[", "{", "(", ")", "-1", "null", "1e999", "\xff", "\n", ":", "'",
-            "99999999999999999999", "\t", " in ", "  # ", std::string(3000, '['), std::string(1, '\0')};
+        static const std::vector<std::string> pieces{"",
+                                                     "\"",
+                                                     "]",
+                                                     "[",
+                                                     "{",
+                                                     "(",
+                                                     ")",
+                                                     "-1",
+                                                     "null",
+                                                     "1e999",
+                                                     "\xff",
+                                                     "\n",
+                                                     ":",
+                                                     "'",
+                                                     "99999999999999999999",
+                                                     "\t",
+                                                     " in ",
+                                                     "  # ",
+                                                     std::string(3000, '['),
+                                                     std::string(1, '\0')};
         const auto at = below(line.size());
         const auto digit = line.find_first_of("0123456789", at);
         const auto value = line.find("\": ", at);
@@ -35,7 +53,9 @@ class TestLogFuzz : public QObject {
             case 1: line.replace(at, below(12), pieces[below(pieces.size())]); break;
             case 2: line = lines_[below(lines_.size())]; break;
             case 3: line.replace(std::min(digit, line.size()), 1, std::to_string(below(12))); break;
-            default: line.insert(std::min(value, line.size()), "\": " + std::string(below(2) == 0 ? "[7]" : "\"\"") + ", \"was");
+            default:
+                line.insert(std::min(value, line.size()),
+                            "\": " + std::string(below(2) == 0 ? "[7]" : "\"\"") + ", \"was");
         }
     }
 

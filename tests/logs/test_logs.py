@@ -126,7 +126,11 @@ def test_a_log_that_was_cut_off_vouches_for_nothing(run, tmp_path, pack):
 
 
 def test_what_is_no_log_is_refused(tmp_path):
-    for name, data in {"notes.txt": b"epoch 1\n" * 9, "weights.pt": b"PK\3\4\0\0" * 99, "x.gz": gzip.compress(b"no")}.items():
+    for name, data in {
+        "notes.txt": b"epoch 1\n" * 9,
+        "weights.pt": b"PK\3\4\0\0" * 99,
+        "x.gz": gzip.compress(b"no"),
+    }.items():
         (tmp_path / name).write_bytes(data)
         assert_refused(cli("summary", tmp_path / name), name, "nor a TORCH_TRACE log")
     assert_refused(cli("summary", tmp_path), "no TORCH_TRACE log")
@@ -142,7 +146,9 @@ def test_a_file_is_shown_only_if_it_matches(run, tmp_path):
     (tmp_path / "train.py").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     answer = summary(run.log, "--source", tmp_path)
     assert told(answer) == expected and answer["findings"][0]["file"] == str(tmp_path / "train.py")
-    (tmp_path / "train.py").write_bytes(text.replace("import functools, torch\n", "# coding: latin-1, é\n").encode("latin-1"))
+    (tmp_path / "train.py").write_bytes(
+        text.replace("import functools, torch\n", "# coding: latin-1, é\n").encode("latin-1")
+    )
     assert told(summary(run.log, "--source", tmp_path)) == expected
 
     (tmp_path / "train.py").write_text(text.replace("def timed", "# unlike the log\n" * 9 + "def timed"))
@@ -194,7 +200,10 @@ def test_ranks_that_differ_are_found_in_a_folder_or_interleaved(logged, tmp_path
     (folder / "notes.txt").write_text("no log")
     for each in runs:
         shutil.copy(each.log, folder)
-    sides = [prefixed(each.log.read_bytes(), lambda _, rank=rank: b"%d: " % rank).splitlines(True) for rank, each in enumerate(runs)]
+    sides = [
+        prefixed(each.log.read_bytes(), lambda _, rank=rank: b"%d: " % rank).splitlines(True)
+        for rank, each in enumerate(runs)
+    ]
     order = sorted((number, rank) for rank, side in enumerate(sides) for number in range(len(side)))
     (mixed := tmp_path / "slurm.out").write_bytes(b"".join(sides[rank][number] for number, rank in order))
     for path in folder, mixed:

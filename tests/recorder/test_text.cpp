@@ -5,7 +5,6 @@
 #include "recorder/format/statements.h"
 #include "recorder/format/text.h"
 #include "recorder/replay/problems.h"
-#include "recorder/format/statements.h"
 
 using namespace unspool;
 

@@ -47,7 +47,10 @@ def test_sarif_has_a_rule_and_a_place_for_each_result(record):
     for result, finding in zip(only["results"], run.summary().findings, strict=True):
         place = {"artifactLocation": {"uri": "mod%C3%A8le%201.py"}, "region": {"startLine": finding.line}}
         assert result["ruleId"] == finding.topic and result["locations"] == [{"physicalLocation": place}]
-        assert result["message"]["text"].startswith(finding.summary) and finding.id in result["partialFingerprints"].values()
+        assert (
+            result["message"]["text"].startswith(finding.summary)
+            and finding.id in result["partialFingerprints"].values()
+        )
 
 
 def test_under_a_baseline_only_what_is_new_is_annotated(record, tmp_path):

@@ -407,8 +407,9 @@ void Actions::noteRecent(const QString& path) {
 
 // With no title, asks for a folder.
 void Actions::askForFile(const QString& title, const std::function<void(const QString&)>& then) {
-    auto* dialog = new QFileDialog(&window_, title.isEmpty() ? "Open a job's folder" : title,
-                                   QFileInfo(recent_.value(0)).path(), "Recordings and logs (*.unspool *.log *.log.gz);;All files (*)");
+    auto* dialog =
+        new QFileDialog(&window_, title.isEmpty() ? "Open a job's folder" : title, QFileInfo(recent_.value(0)).path(),
+                        "Recordings and logs (*.unspool *.log *.log.gz);;All files (*)");
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(title.isEmpty() ? QFileDialog::Directory : QFileDialog::ExistingFile);
     connect(dialog, &QFileDialog::fileSelected, this,

@@ -111,7 +111,9 @@ void SourcePane::showFile() {
         document->setParent(this);
     }
     view_->showDocument(document);
-    view_->setPlaceholderText(cursor_.recording().facts().fromLog() ? "A log holds no source files. Open it with --source DIR to see them." : "The recording does not have the text of this file.");
+    view_->setPlaceholderText(cursor_.recording().facts().fromLog()
+                                  ? "A log holds no source files. Open it with --source DIR to see them."
+                                  : "The recording does not have the text of this file.");
     file_ = line.file;
     if (documents_.size() > most_documents) {
         const auto other = documents_.begin()->first == file_ ? std::next(documents_.begin()) : documents_.begin();

@@ -22,7 +22,9 @@ constexpr int hits_of_a_kind = 100;
 constexpr std::size_t executions_each_way = 100;
 
 QString unlessLog(const Cursor& cursor, const char* when_empty) {
-    return cursor.recording().facts().fromLog() ? "Unknown: a log holds no steps or values. `unspool record` keeps them." : when_empty;
+    return cursor.recording().facts().fromLog()
+               ? "Unknown: a log holds no steps or values. `unspool record` keeps them."
+               : when_empty;
 }
 
 template <class... Signals>
@@ -41,8 +43,8 @@ Task* taskOf(TreePane* pane, Cursor& cursor) {
 }
 
 QWidget* callsPane(Cursor& cursor) {
-    auto* pane =
-        new TreePane(cursor, "Calls", {"Call"}, {.deep = true, .cut = Qt::ElideLeft}, unlessLog(cursor, "No function was traced."));
+    auto* pane = new TreePane(cursor, "Calls", {"Call"}, {.deep = true, .cut = Qt::ElideLeft},
+                              unlessLog(cursor, "No function was traced."));
     if (cursor.recording().facts().fromLog()) return pane;
     Refresher::keep(
         pane->viewport(), cursor,

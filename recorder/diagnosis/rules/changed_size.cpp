@@ -25,7 +25,8 @@ Code variablePassed(const Recording& recording, CompileId compile, const std::st
     const auto path = callerPath(recording, row.caller);
     const auto* site = originIn(path);
     // A log's stacks may lack the innermost call.
-    if (site == nullptr || site->owner != Owner::user || !row.function.empty() || recording.facts().fromLog()) return {};
+    if (site == nullptr || site->owner != Owner::user || !row.function.empty() || recording.facts().fromLog())
+        return {};
     auto names = split(recording.code(row.code).parameters, ',');
     std::erase_if(names, [](std::string_view each) { return each == "self" || each == "/"; });
     const auto named = std::ranges::find(names, parameter);

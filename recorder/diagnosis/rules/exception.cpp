@@ -60,7 +60,9 @@ void tellException(FindingTeller& teller) {
     teller.citeCall("your call");
     if (!fails) {
         told.notes.emplace_back(
-            recording.facts().fromLog() ? "The log does not say whether the exception then left the call." : "No exception left the compiled call, so it is caught, or raised only for the tracer's stand-ins.");
+            recording.facts().fromLog()
+                ? "The log does not say whether the exception then left the call."
+                : "No exception left the compiled call, so it is caught, or raised only for the tracer's stand-ins.");
         if (!teller.isInLibrary())
             return teller.suggest(manual("Move the line into a function under torch.compiler.disable."));
         return teller.suggest(compilingWholeParts(teller, teller.path, *teller.origin));

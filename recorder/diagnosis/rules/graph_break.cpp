@@ -18,8 +18,13 @@ namespace {
 std::string outcomeOf(const FindingTeller& teller) {
     const auto& cost = teller.finding.cost;
     if (teller.finding.kind == ProblemKind::error) {
-        const bool whole = compileOf(teller.recording, teller.lead.compile).fullgraph;
-        return formatted("{} {} fails.", whole ? "The graph must be whole, so compiling" : "Compiling", teller.entry());
+        // The same line may first have been a mere break, under another function.
+        const auto error = std::ranges::find(teller.finding.showing, ProblemKind::error, &ProblemRow::kind);
+        const bool is_later =
+            error != teller.finding.showing.end() && error->compile != teller.lead.compile && given(error->compile);
+        const bool whole = compileOf(teller.recording, is_later ? error->compile : teller.lead.compile).fullgraph;
+        return formatted("{} {} fails.", whole ? "The graph must be whole, so compiling" : "Compiling",
+                         is_later ? nameOfCompiled(teller.recording, error->compile) : teller.entry());
     }
     std::vector<std::string> effects;
     if (!cost.uncompiled.empty()) effects.push_back(formatted("leaves {} uncompiled", listed(cost.uncompiled)));

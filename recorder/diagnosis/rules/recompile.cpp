@@ -35,7 +35,9 @@ std::string headlineOf(const FindingTeller& teller, const Change& change) {
     }
     if (sharesWrapper(teller.recording, teller.lead) && finding.cost.recompiles > 0) {
         if (teller.recording.facts().fromLog())
-            return formatted("The functions under one decorator count as one function, {}, which was recompiled {}: {}.", name, times(finding.cost.recompiles), what);
+            return formatted(
+                "The functions under one decorator count as one function, {}, which was recompiled {}: {}.", name,
+                times(finding.cost.recompiles), what);
         return formatted(
             "{} and other functions under one decorator count as one function, which was recompiled {}: {}.", name,
             times(finding.cost.recompiles), what);

@@ -99,6 +99,9 @@ std::string readScalar(FindingTeller& teller, const Obstacle& obstacle, Topic to
         const bool slices = obstacle.code->is(Syntax::subscript) || obstacle.code->is(Syntax::slice);
         uses.push_back({loops ? Kind::loop_length : slices ? Kind::index : Kind::passed, obstacle.code});
     }
+    // Without values, a number that goes into a tensor's arithmetic looks as if it were only kept.
+    if (recording.facts().fromLog() && topic == Topic::scalar && !uses.empty() && uses.front().kind == Kind::kept)
+        uses.clear();
     const auto use = uses.empty() ? Use{topic == Topic::logged_scalar ? Kind::kept : Kind::passed, {}} : uses.front();
     const auto how = reading.isKnown() ? formatted(" with {}{}()", reading.part(0)->is(Syntax::attribute) ? "." : "",
                                                    reading->lastName())

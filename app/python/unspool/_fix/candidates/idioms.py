@@ -36,6 +36,12 @@ _IDIOMS = [
         "With a count of zero it then gives an empty tensor, and not an error.",
     ),
     Idiom(
+        "torch.stack([X] * Y)",
+        "X.unsqueeze(0).repeat_interleave(Y, 0)",
+        "Repeat the tensor with repeat_interleave, since a list's length cannot be dynamic.",
+        "With a count of zero it then gives an empty tensor, and not an error.",
+    ),
+    Idiom(
         "torch.stack([X for _ in range(Y)])",
         "X.expand(Y, *X.shape).clone()",
         "Repeat the tensor with expand, since a list's length cannot be dynamic.",

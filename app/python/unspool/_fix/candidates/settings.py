@@ -16,6 +16,10 @@ _EFFECTS = {
     _SHAPES: "which keeps a tensor whose size depends on data in the graph",
     _NESTED: "so that a break in a called function ends one graph, and not one for each caller",
 }
+_RISKS = {
+    _NESTED: "A graph then also returns the called function's tensors. One that goes unused gets a gradient of zero, "
+    "which can turn into NaN on its way back."
+}
 _LIMITS = ("recompile_limit", "cache_size_limit")
 _HIGHER_LIMIT = 8
 
@@ -39,7 +43,7 @@ def running_first(site: Site, statements: list[str], imports: list[Edit] | None 
 
 def _setting(site: Site, name: str, value: object, effect: str, reach: Reach = Reach.REMOVES) -> Change:
     edits = running_first(site, [f"torch._dynamo.config.{name} = {value}"])
-    return Change(name, "setting", f"Set {name}, {effect}.", edits, reach=reach)
+    return Change(name, "setting", f"Set {name}, {effect}.", edits, _RISKS.get(name, ""), reach)
 
 
 def _switching_on(site: Site, names: list[str]) -> Change:
