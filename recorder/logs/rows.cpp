@@ -43,8 +43,8 @@ TextId Rows::text(const std::string& body) {
 
 void Rows::close() {
     writer_.close();
-    if (metaAt(path_, "state") != "complete" || !metaAt(path_, "fault").empty())
-        throw Error("its recording could not be written");
+    if (const auto fault = metaAt(path_, "fault"); metaAt(path_, "state") == "recording" || !fault.empty())
+        throw Error("its recording could not be written" + (fault.empty() ? "" : ": " + fault));
 }
 
 }  // namespace unspool::logs

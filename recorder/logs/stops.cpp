@@ -104,6 +104,8 @@ std::optional<Callee> calleeIn(std::string_view message) {
         found = skippedFunctionIn(message);
     } else if (context.starts_with("builtin print ")) {
         found = {"print", {}, Cause::c_function};
+    } else if (context.starts_with("Called `time.")) {
+        found = {std::string(between(context, "`", "(")), {}, Cause::c_function};
     } else if (context.starts_with("method: <") && contains(title, "Logger")) {
         found = {"Logger." + std::string(between(context, ">.", ",")), {}, Cause::unsupported};
     } else {

@@ -189,15 +189,15 @@ private:
         const auto first = std::ranges::find(tried, passing.front());
         const auto last = std::ranges::find(tried, passing.back());
         found.allowed = {passing.front(), passing.back()};
-        if (passing.size() == 1) {
+        for (const auto& symbol : SizeExpression(found.guards.front()->expression).symbols()) {
+            if (symbols_.contains(symbol) && symbols_.at(symbol).derivation.dim != own_.dim)
+                found.other = sizes_.find(symbol);
+        }
+        // What passes was found with the other size at its example, and says nothing of this size by itself.
+        if (found.other != nullptr) {
+            if (SizeExpression(found.guards.front()->expression).equated()) found.kind = Violation::Kind::equal;
+        } else if (passing.size() == 1) {
             found.kind = Violation::Kind::fixed;
-            for (const auto& symbol : SizeExpression(found.guards.front()->expression).symbols()) {
-                if (symbols_.contains(symbol) && symbols_.at(symbol).derivation.dim != own_.dim)
-                    found.other = sizes_.find(symbol);
-            }
-            if (found.other != nullptr)
-                found.kind = SizeExpression(found.guards.front()->expression).equated() ? Violation::Kind::equal
-                                                                                        : Violation::Kind::relation;
         } else if (last - first + 1 == std::ssize(passing)) {
             found.kind = Violation::Kind::narrowed;
             if (first != tried.begin()) found.allowed.low = edge(*first, first[-1]);

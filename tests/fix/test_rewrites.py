@@ -132,9 +132,9 @@ def test_a_helper_that_only_reports_is_left_outside(fix):
     answer = fix(
         """
         def report(x):
-            for each in (x.min(), x.max(), x.mean()):
-                print(f"{float(each * 2):.1f}")
-            print(x.sum().tolist(), flush=True)
+            for each in x:
+                print(f"{float(each):.1f}", flush=True)
+            print(x.tolist(), flush=True)
 
         @torch.compile(backend="eager")
         def step(x):
@@ -145,7 +145,7 @@ def test_a_helper_that_only_reports_is_left_outside(fix):
         step(torch.ones(3))
         """
     )
-    assert answer.best.after.breaks < answer.best.before.breaks or answer.best.after.graphs < answer.best.before.graphs
+    assert "+@torch.compiler.disable" in answer.best.diff and answer.best.after.skips == 0
     assert answer.best.proof.output
 
 
@@ -153,6 +153,22 @@ def test_what_would_lose_output_is_tried_in_vain(fix):
     answer = fix(step('x = x + 1\nprint("step", x.shape, flush=True)\nreturn x * 2'))
     objections = [each.objection for each in answer.not_fixed[0].tried]
     assert answer.status == 1 and answer.best is None and any("prints" in each for each in objections), objections
+
+
+def test_calls_past_the_limit_are_compiled_and_no_idle_edit_is_a_gain(fix):
+    answer = fix(
+        """
+        @torch.compile(backend="eager")
+        def step(x, start, end):
+            for row in range(start, end):
+                x = x + row
+            return x + 1
+
+        for start in range(9):
+            step(torch.ones(2), start, 8)
+        """
+    )
+    assert answer.best.after.skips == 0 and "torch.tensor" not in answer.best.diff
 
 
 def test_what_generate_calls_is_compiled_and_compared_where_it_was_not(fix):

@@ -45,7 +45,7 @@ def doubled(x):
 
 @whole
 def strict(x):
-    return x * x.sum().item() + len("<b>&\\x1b[31m") + len(dict(password="hunter2hunter2"))  # scalar
+    return x if x.sum() > len("<b>&\\x1b[31m") + len(dict(password="hunter2hunter2")) else -x  # whole
 
 def main():
     step(torch.ones(3, requires_grad=True)).sum().backward()

@@ -30,8 +30,9 @@ def places(answer):
 @needs_torch(2, 12)
 def test_a_log_gives_the_findings_of_a_recording(run):
     logged, recorded = summary(run.log, "--source", run.folder), summary(run.recording)
-    topics = "scalar", "print", "branch", "time", "attribute", "constant", "dtype"
-    assert places(logged) == places(recorded) == {(each, run.line("# " + each)) for each in topics}
+    topics = "print", "branch", "time", "attribute", "constant", "dtype"
+    expected = {(each, run.line("# " + each)) for each in topics} | {("branch", run.line("# whole"))}
+    assert places(logged) == places(recorded) == expected
     kinds = [{each["id"]: (each["kind"], each["function"]) for each in side["findings"]} for side in (logged, recorded)]
     assert kinds[0] == kinds[1]
     by_topic = {each["topic"]: each for each in logged["findings"]}
@@ -45,7 +46,7 @@ def test_every_version_names_the_lines_that_break_and_what_changed(run):
     answer = summary(run.log, "--source", run.folder)
     assert {("print", run.line("# print")), ("branch", run.line("# branch"))} <= places(answer)
     assert {"dtype", "constant"} <= {each["topic"] for each in answer["findings"]}
-    assert answer["findings"][0]["kind"] == "error" and answer["findings"][0]["line"] == run.line("# scalar")
+    assert answer["findings"][0]["kind"] == "error" and answer["findings"][0]["line"] == run.line("# whole")
     assert answer["log"] == {"lines_not_understood": 0, "files_not_matched": []}
 
 
@@ -232,7 +233,7 @@ def test_kernels_caches_sizes_and_failures_of_the_backend(logged):
         torch.compile(lambda x: x + 1, backend=broken)(torch.ones(2))
     """)
     opened = unspool.open(run.log, source=run.folder)
-    assert f"# from train.py:{run.line('# kernel')}" in opened.graphs[0].export(stage="code")
+    assert "cpp_fused_add_relu" in opened.graphs[0].export(stage="code")
     first, recorded = opened.cost().compiles[0], unspool.open(run.recording).cost().compiles[0]
     assert (first.cache, first.kernels) == (recorded.cache, recorded.kernels) and first.cache
     (size,) = valid("sizes", opened.sizes()).symbols

@@ -211,11 +211,13 @@ Suggestion enlargingExamples(const FindingTeller& teller) {
     };
     if (dimensions.empty()) return suggestion;
     const auto last = dimensions.rbegin()->first;
-    if (isStored(*call.examples) && teller.call.call.resolved() != "torch.onnx.export") {
+    const auto held =
+        call.examples->is(Syntax::call) && call.examples.resolved() == "tuple" ? call.examples.part(1) : call.examples;
+    if (isStored(*held) && teller.call.call.resolved() != "torch.onnx.export") {
         std::string items;
         for (std::size_t index = 0; index <= last; ++index)
-            items += doubled(formatted("{}[{}]", call.examples.text(), index), index) + ", ";
-        return replacing(suggestion, call.examples, formatted("({}*{}[{}:])", items, call.examples.text(), last + 1));
+            items += doubled(formatted("{}[{}]", held.text(), index), index) + ", ";
+        return replacing(suggestion, call.examples, formatted("({}*{}[{}:])", items, held.text(), last + 1));
     }
     auto edited = suggestion;
     for (const auto& [position, ignored] : dimensions) {

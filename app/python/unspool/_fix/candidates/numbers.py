@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator
 
 from unspool._fix.candidates.site import Line, Site, function_around, header_of
@@ -134,6 +135,15 @@ def _as_tensor(site: Site, line: Line, statement: ast.stmt) -> Iterator[Change]:
                 yield Change("tensor", "rewrite", f"Pass {name} as a tensor.", edits, risk)
 
 
+def _is_inside(site: Site, line: Line, statement: ast.stmt) -> bool:
+    """The compiled code, which only reads the number."""
+    function = function_around(line.source, statement)
+    return function is not None and any(
+        os.path.realpath(each.file) == line.source.path and function.lineno <= each.line <= (function.end_lineno or 0)
+        for each in site.frames
+    )
+
+
 def numbers(site: Site) -> Iterator[Change]:
     topic = site.finding.topic
     for line in site.lines:
@@ -144,5 +154,5 @@ def numbers(site: Site) -> Iterator[Change]:
             yield from _keep_tensors(line, statement) if line == site.lines[0] else ()
         elif topic == "attribute":
             yield from _buffer(line, statement)
-        elif topic == "number":
+        elif topic == "number" and not _is_inside(site, line, statement):
             yield from _as_tensor(site, line, statement)

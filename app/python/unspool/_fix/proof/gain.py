@@ -80,6 +80,12 @@ def tally_of(run: Run) -> Tally:
     )
 
 
+def _does_more(new: Tally, old: Tally) -> bool:
+    """If the program is cut up as before, the further operations are those that the change itself wrote."""
+    is_cut_alike = all(getattr(new, each) == getattr(old, each) for each in ("graphs", "graph_runs", "breaks", "skips"))
+    return new.operations > (1 + _SHARE_GAINED) * old.operations and new.breaks <= old.breaks + 1 and not is_cut_alike
+
+
 def loss(new: Tally, old: Tally) -> str:
     """What has become much worse, apart from time."""
     if new.failed:
@@ -93,8 +99,9 @@ def loss(new: Tally, old: Tally) -> str:
     allowed = max(_SHARE_LOST * old.operations, _OPERATIONS_A_RUN * (old.graph_runs - new.graph_runs))
     if old.operations - new.operations > min(allowed, old.operations / 2):
         return f"operations in graphs fall from {old.operations} to {new.operations}"
-    does_more = new.operations > (1 + _SHARE_GAINED) * old.operations and new.breaks <= old.breaks + 1
-    if new.graphs > (1.5 * old.graphs + 2 if does_more or new.hazards < old.hazards else old.graphs):
+    serves_more_calls = new.skips < old.skips and new.graphs - old.graphs <= new.recompiles - old.recompiles
+    is_worth_graphs = _does_more(new, old) or serves_more_calls or new.hazards < old.hazards
+    if new.graphs > (1.5 * old.graphs + 2 if is_worth_graphs else old.graphs):
         return f"graphs rise from {old.graphs} to {new.graphs}"
     return ""
 
@@ -114,6 +121,5 @@ def slowdown(new: Tally, old: Tally, with_calls: bool) -> str:
 
 def has_gain(new: Tally, old: Tally) -> bool:
     """For a run that has no `loss`."""
-    counts = ("failed", "errors", "hazards", "graphs")  # a recompile that makes a graph is among those
-    does_more = new.operations > (1 + _SHARE_GAINED) * old.operations and new.breaks <= old.breaks + 1
-    return does_more or new.breaks < old.breaks or any(getattr(new, each) < getattr(old, each) for each in counts)
+    counts = ("failed", "errors", "hazards", "breaks", "graphs")  # a recompile that makes a graph is among those
+    return _does_more(new, old) or any(getattr(new, each) < getattr(old, each) for each in counts)
