@@ -65,7 +65,8 @@ std::string describeChange(const Recording& recording, const Change& change) {
     const bool differs = change.was != change.now;
     switch (change.aspect) {
         case Aspect::keys: return describeKeys(name, change);
-        case Aspect::presence: return formatted("{} no longer exists", name);
+        case Aspect::presence:
+            return name + (change.now.empty() ? " no longer exists" : " has been set since the first call began");
         case Aspect::backend: return "the function was compiled again with another backend, or other options";
         case Aspect::aliasing:
             return change.was == "apart"

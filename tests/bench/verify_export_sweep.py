@@ -36,7 +36,7 @@ class WithoutCache(torch.nn.Module):
         super().__init__()
         self.model, self.options = model, options
 
-    def forward(self, args, kwargs):
+    def forward(self, kwargs, args):
         return self.model(*args, **kwargs, **self.options)
 
 
@@ -45,12 +45,12 @@ def verified(name, form, path):
     args, kwargs = ARCHITECTURES[name].inputs()
     has_cache = kwargs.pop("use_cache", None) is not None or "decoder_input_ids" in kwargs
     model = WithoutCache(ARCHITECTURES[name].build(), {"use_cache": False} if has_cache else {}).eval()
-    shapes = tuple(map(axes_of, args)), {key: axes_of(each) for key, each in kwargs.items()}
+    shapes = {key: axes_of(each) for key, each in kwargs.items()}, tuple(map(axes_of, args))
     with unspool.verify(path):
         if form == "onnx":
-            torch.onnx.export(model, (args, kwargs), kwargs={}, dynamic_shapes=shapes, verbose=False)
+            torch.onnx.export(model, (kwargs, args), dynamic_shapes=shapes, verbose=False)
         else:
-            torch.export.export(model, (args, kwargs), dynamic_shapes=shapes)
+            torch.export.export(model, (kwargs, args), dynamic_shapes=shapes)
     return unspool.open(path).summary()
 
 

@@ -201,6 +201,19 @@ CASES = {
         module("self.mask = None", "if self.mask is None: self.mask = x > 0  # here\n        return x * self.mask"),
         "self.mask was None.*before the first compiled call",
     ),
+    "set up by a method": Case(
+        "flag",
+        module(
+            "self.scale = None\n    def prepare(self):\n        self.scale = torch.arange(4)  # here",
+            "if self.scale is None:\n            self.prepare()\n        return x * self.scale",
+        ),
+        r"call `model\.prepare\(\)` before the first compiled call",
+    ),
+    "a default of the class": Case(
+        "flag",
+        module("Model.mask = None", "if self.mask is None: self.mask = x > 0  # here\n        return x * self.mask"),
+        "self.mask has been set.*before the first compiled call",
+    ),
     "number, once": Case("number", loop(ONES + ", n", arguments="x, n", body="return x * n"), "happens once"),
     "number under dynamic=False": Case(
         "number",

@@ -334,7 +334,7 @@ GUARDS = {
     "x.shape[0] % 3 == 2": "size_relation",
     "x.shape[0] % 5 != 0": "size_relation",
     "x.shape[0] == y.shape[0]": "size_relation",
-    "x.shape[0] // 2 == y.shape[0] // 2": "size_relation",
+    "x.shape[0] == (y.shape[0] + 9) // 2": "size_relation",
 }
 
 

@@ -171,6 +171,30 @@ def test_calls_past_the_limit_are_compiled_and_no_idle_edit_is_a_gain(fix):
     assert answer.best.after.skips == 0 and "torch.tensor" not in answer.best.diff
 
 
+def test_what_the_first_call_sets_up_is_set_up_before_it(fix):
+    answer = fix(
+        """
+        class Model(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.scale = None
+
+            def prepare(self):
+                self.scale = 2.0
+
+            def forward(self, x):
+                if self.scale is None:
+                    self.prepare()
+                return x * self.scale * x.sum().item()
+
+        model = torch.compile(Model(), backend="eager")
+        for _ in range(2):
+            model(torch.ones(2))
+        """
+    )
+    assert ("set_up_first", "unsafe") in made(answer) and answer.best.after.graphs == 1
+
+
 def test_what_generate_calls_is_compiled_and_compared_where_it_was_not(fix):
     answer = fix(
         """

@@ -94,9 +94,15 @@ private slots:
                 file << line << '\n';
             }
             file.close();
-            const logs::Input input(path, round % 2 == 0 ? SOURCES : "");
-            for (const auto& each : input.recordings()) readEverything(Recording(each));
-            const auto all = annotationsOf(readJob(input.recordings()));
+            std::optional<logs::Input> input;
+            try {
+                input.emplace(path, round % 2 == 0 ? SOURCES : "");
+            } catch (const Error& error) {
+                QVERIFY2(std::string(error.what()).ends_with("nor a TORCH_TRACE log"), error.what());
+                continue;
+            }
+            for (const auto& each : input->recordings()) readEverything(Recording(each));
+            const auto all = annotationsOf(readJob(input->recordings()));
             QCOMPARE(std::ranges::count(githubText(all), '\n'), std::ssize(all));
             with_findings += all.empty() ? 0 : 1;
         }

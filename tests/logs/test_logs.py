@@ -236,7 +236,7 @@ def test_kernels_caches_sizes_and_failures_of_the_backend(logged):
     assert "cpp_fused_add_relu" in opened.graphs[0].export(stage="code")
     first, recorded = opened.cost().compiles[0], unspool.open(run.recording).cost().compiles[0]
     assert (first.cache, first.kernels) == (recorded.cache, recorded.kernels) and first.cache
-    (size,) = valid("sizes", opened.sizes()).symbols
+    size = valid("sizes", opened.sizes()).symbols[0]
     assert ("x.size(0) > 2", run.line("# kernel")) in [(each.expression, each.line) for each in size.events]
     findings = opened.summary().findings
     assert findings[0].topic == "own_backend" and "no such device" in findings[0].summary

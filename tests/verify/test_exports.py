@@ -244,6 +244,18 @@ def test_tied_sizes_stay_tied_and_indices_and_masks_stay_valid():
     assert {each.sizes["batch"] for each in report.trials} == {1, 2, 3, 9}
 
 
+@pytest.mark.parametrize(("dims", "count"), [((Dim.DYNAMIC, Dim.DYNAMIC), 1), ((Dim("rows"), Dim("others")), 2)])
+def test_sizes_that_nothing_tells_apart_change_together(dims, count):
+    class Both(torch.nn.Module):
+        def forward(self, x, y):
+            return x.sum() + y.sum()
+
+    inputs, shapes = (torch.randn(4), torch.randn(4)), [{0: each} for each in dims]
+    program = torch.export.export(model := Both(), inputs, dynamic_shapes=shapes)
+    report = check_program(model, program, inputs, dynamic_shapes=shapes)
+    assert report.standing == "agreed" and {len(each.sizes) for each in report.trials} == {count}
+
+
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(some.integers(3, 9), some.integers(1, 20), some.booleans(), some.randoms())
 def test_made_inputs_keep_what_makes_the_examples_valid(old, new, pads_left, random):

@@ -4,6 +4,7 @@
 
 #include "recorder/diagnosis/topics.h"
 #include "recorder/diagnosis/wording.h"
+#include "recorder/format/formatted.h"
 #include "recorder/format/text.h"
 #include "recorder/format/wire.h"
 
@@ -62,6 +63,12 @@ Topic topicOfSize(const Change& change) {
 std::vector<Change> changesOf(const ProblemRow& problem) {
     auto changes = takeEntries<Change>(problem.changes.text);
     if (changes.empty()) return {changeInWords(problem)};
+    if (auto& first = changes.front();
+        first.check.starts_with("not ___dict_contains('") && first.check.ends_with(".__dict__)")) {
+        first.aspect = Aspect::presence;
+        first.source = formatted("{}.{}", between(first.check, "', ", ".__dict__)"), between(first.check, "'", "'"));
+        first.now = "set";
+    }
     // A mode changes requires_grad and dtypes with it, and evaluating changes `training` along with the mode.
     const auto rank = [](const Change& each) { return isTraining(each) ? 2 : each.aspect == Aspect::mode ? 1 : 0; };
     const auto best = std::ranges::max_element(changes, {}, rank);
@@ -112,8 +119,8 @@ Topic topicOfChange(const Change& change) {
             return change.was == change.now ? Topic::new_object : Topic::type;
         case Aspect::identity: return Topic::new_object;
         case Aspect::length: return change.type == counted_keys ? Topic::keys : Topic::length;
-        case Aspect::keys:
-        case Aspect::presence: return Topic::keys;
+        case Aspect::keys: return Topic::keys;
+        case Aspect::presence: return change.now.empty() ? Topic::keys : Topic::flag;
         case Aspect::aliasing: return Topic::aliasing;
         case Aspect::backend: return Topic::compiled_again;
         case Aspect::condition:

@@ -202,7 +202,7 @@ Code itemOf(const Code& collection, std::string_view key) {
         return {};
     const bool is_text = key.size() > 1 && contains("'\"", key.substr(0, 1));
     for (std::size_t index = 0; index < collection->parts.size(); ++index) {
-        const auto each = collection.part(index);
+        auto each = collection.part(index);
         if (!each->is(Syntax::pair)) {
             if (collection->text != "{" && key == std::to_string(index)) return each;
         } else if (is_text ? isQuoted(*each->part(0), key.substr(1, key.size() - 2))

@@ -88,9 +88,16 @@ std::string readValueChange(FindingTeller& teller, const Recompile& recompile) {
     switch (teller.finding.topic) {
         case Topic::training: return "Training and evaluation each need a graph of their own.";
         case Topic::flag:
-            if (given(change.written))
-                teller.suggest(manual(
-                    formatted("To save the second graph, set {} before the first compiled call.", recompile.name)));
+            if (given(change.written) || change.aspect == Aspect::presence) {
+                const auto call = settingUpFirst(teller, change.written);
+                teller.suggest(
+                    call.title.empty()
+                        ? manual(formatted("To save the second graph, set {} before the first compiled call.",
+                                           recompile.name))
+                        : call);
+            }
+            if (change.aspect == Aspect::presence)
+                return "The first graph holds only while the object has no such attribute of its own.";
             return "A graph holds for one value of a flag, and for a value being None or not.";
         case Topic::optimizer_setting: return readOptimizerChange(teller, change);
         case Topic::constant:

@@ -200,7 +200,8 @@ void weighLibrarysPart(FindingTeller& teller, const Recompile& recompile) {
                             : "";
     if (!by_library && caller.empty()) return;
     std::erase_if(teller.told.suggestions, [](const Suggestion& each) {
-        return each.kind != SuggestionKind::setting && each.kind != SuggestionKind::option && each.name != "pad";
+        return each.kind != SuggestionKind::setting && each.kind != SuggestionKind::option &&
+               !isOneOf(each.name, {"pad", "set_up_first"});
     });
     teller.told.notes.push_back(
         by_library

@@ -378,6 +378,28 @@ Suggestion disablingModuleOf(const FindingTeller& teller, const CallPath& path, 
     return suggestion;
 }
 
+Suggestion settingUpFirst(const FindingTeller& teller, StepId step) {
+    const auto& recording = teller.recording;
+    auto path = given(step) ? tracedPath(recording, step) : CallPath();
+    std::erase_if(path, [](const Site& each) { return !each.isModels(); });
+    if (path.size() < 2 || !given(teller.finding.entry) || !wholePartsOf(recording, teller.finding.entry, {}).in_module)
+        return {};
+    const auto call = codeAt(recording, path[1]);
+    if (!call->is(Syntax::call) || call->parts.size() != 1 || call.statement().text() != call.text() ||
+        call.part(0).text() != "self." + std::string(call->lastName()))
+        return {};
+    const auto module = pathWithin(recording, teller.finding.entry, moduleOf(recording, path, path[1]));
+    const auto statement = formatted("{}.{}()", expressionOfModule(nameOfModel(teller), module), call->lastName());
+    auto suggestion =
+        unsafe(SuggestionKind::rewrite, "set_up_first",
+               formatted("To save the second graph, call `{}` before the first compiled call.", statement),
+               "It then sees the mode, the device and the weights that the model has where it is compiled.");
+    if (!teller.call.is_users || teller.call.decorator.isKnown()) return suggestion;
+    if (isStored(*teller.call.subject)) return runningBefore(std::move(suggestion), teller.call.call, statement);
+    return variableOf(teller.call).isKnown() ? runningAfter(std::move(suggestion), teller.call.call, statement)
+                                             : suggestion;
+}
+
 void suggestOtherChoices(FindingTeller& teller) {
     for (const auto& each : teller.choices) {
         auto suggestion = unsafe(SuggestionKind::rewrite, "configuration",

@@ -42,6 +42,8 @@ Suggestion compilingOnly(const FindingTeller& teller, Suggestion suggestion, con
 Suggestion compilingWholeParts(const FindingTeller& teller, const CallPath& path, const Site& site);
 /// Leaves the library's module that a site runs in uncompiled, if it holds no other module.
 Suggestion disablingModuleOf(const FindingTeller& teller, const CallPath& path, const Site& site);
+/// Where a step is in a method that its module calls without arguments: calls that where the model is compiled.
+Suggestion settingUpFirst(const FindingTeller& teller, StepId step);
 /// For each value of the user's choice that leads to a library's line.
 void suggestOtherChoices(FindingTeller& teller);
 

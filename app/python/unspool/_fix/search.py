@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from unspool._fix.candidates import changes_for
-from unspool._fix.candidates.site import Site, sites_of
+from unspool._fix.candidates.site import Site, savings_of, sites_of
 from unspool._fix.proof.prover import Prover, Verdict
 from unspool._fix.text.edits import Change, Reach, Version
 from unspool._fix.text.patches import shown_path
@@ -46,7 +46,8 @@ class Search:
         self._trials_left = 0
 
     def sites(self, version: Version) -> list[Site]:
-        return sites_of(version, self._prover.run(version))
+        run = self._prover.run(version)
+        return sites_of(version, run) + savings_of(version, run)
 
     def improve(self, furthest: Reach = Reach.STOPGAP) -> None:
         for _ in range(_MOST_ROUNDS):

@@ -156,3 +156,14 @@ class Site:
 
 def sites_of(version: Version, run: Run) -> list[Site]:
     return [Site(version, run, *each) for each in run.findings]
+
+
+def savings_of(version: Version, run: Run) -> list[Site]:
+    """Recompiles that happen once, and so need no action, but that an edit may save."""
+    found = {
+        each.id: Site(version, run, recording, each)
+        for recording, summary in run.recordings
+        for each in summary.findings
+        if each.expected and each.kind == "recompile" and any(suggestion.edits for suggestion in each.suggestions)
+    }
+    return list(found.values())

@@ -86,8 +86,8 @@ def _does_more(new: Tally, old: Tally) -> bool:
     return new.operations > (1 + _SHARE_GAINED) * old.operations and new.breaks <= old.breaks + 1 and not is_cut_alike
 
 
-def loss(new: Tally, old: Tally) -> str:
-    """What has become much worse, apart from time."""
+def loss(new: Tally, old: Tally, is_step: bool = False) -> str:
+    """What has become much worse, apart from time. A step of the search may also spend what earlier steps gained."""
     if new.failed:
         return "it still fails" if old.failed else "it fails"
     if new.operations == new.exports == 0 and (old.failed or old.operations):
@@ -96,7 +96,7 @@ def loss(new: Tally, old: Tally) -> str:
         return ""
     if new.errors > old.errors or new.hazards > old.hazards:
         return "a compile fails" if new.errors > old.errors else "it risks a wrong result"
-    allowed = max(_SHARE_LOST * old.operations, _OPERATIONS_A_RUN * (old.graph_runs - new.graph_runs))
+    allowed = max(_SHARE_LOST * (1 + is_step) * old.operations, _OPERATIONS_A_RUN * (old.graph_runs - new.graph_runs))
     if old.operations - new.operations > min(allowed, old.operations / 2):
         return f"operations in graphs fall from {old.operations} to {new.operations}"
     serves_more_calls = new.skips < old.skips and new.graphs - old.graphs <= new.recompiles - old.recompiles

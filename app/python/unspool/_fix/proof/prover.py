@@ -206,7 +206,7 @@ class Prover:
                 )
             verdict.before = old
             verdict.objection = (
-                gain.loss(verdict.tally, old)
+                gain.loss(verdict.tally, old, is_step=True)
                 or gain.loss(verdict.tally, start)
                 or gain.slowdown(verdict.tally, start, with_calls=fresh and not setup.anchors)
                 or ("" if gain.has_gain(verdict.tally, old) else "nothing is gained")

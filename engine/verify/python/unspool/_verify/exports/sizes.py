@@ -82,7 +82,7 @@ class Size:
 
 
 class SizeSpace:
-    """Axes that share a symbol, or a declared name, are one size."""
+    """Axes that share a symbol, or a declared name, are one size. So are those of two inputs that nothing tells apart."""
 
     def __init__(
         self, program: ExportedProgram, leaves: Sequence[Any], names: Sequence[str], declared: Mapping[Place, Declared]
@@ -102,9 +102,15 @@ class SizeSpace:
                     expression = sympy.Symbol(asked.name, integer=True, positive=True)
                 if not expression.is_number:
                     self._axes[place], examples[place] = expression, example
+        alike: dict[object, Any] = {}
         for place in sorted(self._axes, key=lambda each: (not self._axes[each].is_Symbol, each not in declared)):
+            expression, asked = self._axes[place], declared.get(place)
+            if expression.is_Symbol and asked is not None and not asked.name and place[1] >= 0:
+                first = alike.setdefault((place[1], examples[place], asked), expression)
+                if expression not in self._sizes and first != expression:
+                    self._same.setdefault(expression, self._same.get(first, first))
             axis = names[place[0]] + ("" if place[1] < 0 else f".size({place[1]})")
-            self._add_size(self._axes[place], examples[place], axis, declared.get(place))
+            self._add_size(expression, examples[place], axis, asked)
         axes = {place: each.xreplace(self._same) for place, each in self._axes.items()}
         self._axes = {place: each for place, each in axes.items() if each.free_symbols <= self._sizes.keys()}
         self.example: Sizes = {each.name: each.example for each in self._sizes.values()}
