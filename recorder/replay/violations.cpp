@@ -184,15 +184,20 @@ private:
         return passes;
     }
 
+    const Size* otherIn(const SizeEvent& guard) const {
+        for (const auto& symbol : SizeExpression(guard.expression).symbols()) {
+            if (symbols_.contains(symbol) && symbols_.at(symbol).derivation.dim != own_.dim) return sizes_.find(symbol);
+        }
+        return nullptr;
+    }
+
     void classify(Violation& found, const std::vector<std::int64_t>& tried,
                   const std::vector<std::int64_t>& passing) const {
         const auto first = std::ranges::find(tried, passing.front());
         const auto last = std::ranges::find(tried, passing.back());
         found.allowed = {passing.front(), passing.back()};
-        for (const auto& symbol : SizeExpression(found.guards.front()->expression).symbols()) {
-            if (symbols_.contains(symbol) && symbols_.at(symbol).derivation.dim != own_.dim)
-                found.other = sizes_.find(symbol);
-        }
+        std::ranges::stable_partition(found.guards, [&](const SizeEvent* each) { return otherIn(*each) != nullptr; });
+        found.other = otherIn(*found.guards.front());
         // What passes was found with the other size at its example, and says nothing of this size by itself.
         if (found.other != nullptr) {
             if (SizeExpression(found.guards.front()->expression).equated()) found.kind = Violation::Kind::equal;

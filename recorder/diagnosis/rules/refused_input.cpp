@@ -56,7 +56,9 @@ void tellRefusedInput(FindingTeller& teller) {
     const auto size = std::ranges::find(all, source, &Size::source);
     if (size == all.end() || size->origin.name == size->example) {
         teller.told.notes.push_back(formatted("{} was not declared dynamic, so it is fixed to the example's.", source));
-        return teller.suggest(declaringDynamic(teller, call, source));
+        teller.suggest(declaringDynamic(teller, call, source));
+        return teller.suggest(
+            manual("If the model's weights need that size, the input is wrong: pass one that has it."));
     }
     teller.told.notes.push_back(formatted("{} is declared as {}.", source, size->declared));
     const auto guard = std::ranges::find_if(size->events, [&](const SizeMoment& each) {

@@ -82,7 +82,7 @@ class Size:
 
 
 class SizeSpace:
-    """Axes that share a symbol, or a declared name, are one size. So are those of two inputs that nothing tells apart."""
+    """Axes that share a symbol, or a declared name, are one size. So are two that nothing tells apart."""
 
     def __init__(
         self, program: ExportedProgram, leaves: Sequence[Any], names: Sequence[str], declared: Mapping[Place, Declared]
