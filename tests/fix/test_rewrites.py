@@ -195,9 +195,10 @@ def test_what_the_first_call_sets_up_is_set_up_before_it(fix):
     assert ("set_up_first", "unsafe") in made(answer) and answer.best.after.graphs == 1
 
 
-def test_what_generate_calls_is_compiled_and_compared_where_it_was_not(fix):
+@pytest.mark.parametrize(("warm_up", "calls"), [("model(torch.ones(2))", 4), ("", 3)])
+def test_what_generate_calls_is_compiled_and_compared_where_it_was_not(fix, warm_up, calls):
     answer = fix(
-        """
+        f"""
         class Model(torch.nn.Linear):
             def forward(self, x):
                 return super().forward(x).tanh()
@@ -209,11 +210,11 @@ def test_what_generate_calls_is_compiled_and_compared_where_it_was_not(fix):
 
         model = Model(2, 2).requires_grad_(False)
         model = torch.compile(model, backend="eager")
-        model(torch.ones(2))
+        {warm_up}
         model.generate(torch.ones(2))
         """
     )
-    assert made(answer) == [("compile_forward", "safe")] and answer.best.proof.calls == 4
+    assert made(answer) == [("compile_forward", "safe")] and answer.best.proof.calls == calls
 
 
 EXPORT = """

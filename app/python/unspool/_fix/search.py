@@ -92,7 +92,8 @@ class Search:
                 stones.append((verdict, uncovered[0]))
             if not depth:
                 moved = f"the {uncovered[0].noun} moves to {uncovered[0].place}" if uncovered and is_gone else ""
-                self.attempts.append(Attempt(site.identity, change, moved or verdict.objection))
+                reasons = [moved] if moved and verdict.tally.failed else filter(None, [moved, verdict.objection])
+                self.attempts.append(Attempt(site.identity, change, ", and ".join(reasons)))
         if gains:
             return min(gains, key=lambda each: (each.tally.rank, not each.version.is_safe, len(each.version.changes)))
         for verdict, further in stones:

@@ -81,7 +81,8 @@ class _Session:
             raise Error(f"the first run had not settled after {_duration(limit)}: raise --time-limit") from None
         first = self._prover.first
         self.results = Results(original, first, sites_of(original, first))
-        if not first.all(notes.Call) and not first.all(notes.Export):
+        is_bypassed = not first.failed and self.results.found
+        if not first.all(notes.Call) and not first.all(notes.Export) and not is_bypassed:
             raise Error(failure_of(first) or "the program called nothing that it had compiled, and exported nothing")
         if first.failed and not options.allow_network and offline_hint(first):
             raise Error(failure_of(first))

@@ -101,14 +101,14 @@ def loss(new: Tally, old: Tally, is_step: bool = False) -> str:
         return f"operations in graphs fall from {old.operations} to {new.operations}"
     serves_more_calls = new.skips < old.skips and new.graphs - old.graphs <= new.recompiles - old.recompiles
     is_worth_graphs = _does_more(new, old) or serves_more_calls or new.hazards < old.hazards
-    if new.graphs > (1.5 * old.graphs + 2 if is_worth_graphs else old.graphs):
+    if old.graphs and new.graphs > (1.5 * old.graphs + 2 if is_worth_graphs else old.graphs):
         return f"graphs rise from {old.graphs} to {new.graphs}"
     return ""
 
 
 def slowdown(new: Tally, old: Tally, with_calls: bool) -> str:
     """More work in graphs may take longer to compile."""
-    if old.failed:
+    if old.failed or not old.graphs:
         return ""
     growth = max(1, new.operations / max(1, old.operations))
     if new.compile_seconds > _SLOWER * growth * old.compile_seconds + _COMPILE_SLACK:

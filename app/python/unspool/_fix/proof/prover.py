@@ -137,7 +137,7 @@ class Prover:
         from unspool._fix.proof.sameness import variation
 
         eager, usual = self._eager(), self.run(self.original)
-        if not eager.all(notes.Call) and not eager.all(notes.Export):
+        if not eager.all(notes.Call) and not eager.all(notes.Export) and (self.first.anchors or eager.failed):
             raise Error(failure_of(eager, "uncompiled, ") or "uncompiled, the program makes no call to compare with")
         if eager.failed and not eager.all(notes.Export) and not self.first.failed:
             raise Error(failure_of(eager, "uncompiled, "))
