@@ -80,13 +80,13 @@ Owner ownerOf(const Recording& recording, const SourceLine& line) {
 CallPath tracedPath(const Recording& recording, StepId step) {
     CallPath path;
     while (given(step) && step <= recording.lastStep()) {
-        const auto row = recording.step(step);
+        const auto& row = recording.derived<RowCache<StepRow>>().get(recording, step);
         const auto& instruction = recording.instruction(row.instruction);
         const auto& code = recording.original(instruction.code);
         auto at = recording.line(code.file, instruction.line);
         const auto owner = ownerOf(recording, at);
         path.push_back({std::move(at), owner, functionOf(code), {}, step});
-        const auto call = recording.run(row.run).call_step;
+        const auto call = recording.derived<RowCache<RunRow>>().get(recording, row.run).call_step;
         if (call >= step || path.size() >= limits::frame_depth) throw Damaged("a frame is its own caller");
         step = call;
     }
