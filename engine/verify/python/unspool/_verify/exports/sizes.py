@@ -104,13 +104,13 @@ class SizeSpace:
                     self._axes[place], examples[place] = expression, example
         alike: dict[object, Any] = {}
         for place in sorted(self._axes, key=lambda each: (not self._axes[each].is_Symbol, each not in declared)):
-            expression, asked = self._axes[place], declared.get(place)
-            if expression.is_Symbol and asked is not None and not asked.name and place[1] >= 0:
-                first = alike.setdefault((place[1], examples[place], asked), expression)
+            expression, dim = self._axes[place], declared.get(place)
+            if expression.is_Symbol and dim is not None and not dim.name and place[1] >= 0:
+                first = alike.setdefault((place[1], examples[place], dim), expression)
                 if expression not in self._sizes and first != expression:
                     self._same.setdefault(expression, self._same.get(first, first))
             axis = names[place[0]] + ("" if place[1] < 0 else f".size({place[1]})")
-            self._add_size(expression, examples[place], axis, asked)
+            self._add_size(expression, examples[place], axis, dim)
         axes = {place: each.xreplace(self._same) for place, each in self._axes.items()}
         self._axes = {place: each for place, each in axes.items() if each.free_symbols <= self._sizes.keys()}
         self.example: Sizes = {each.name: each.example for each in self._sizes.values()}
