@@ -127,6 +127,7 @@ PYBIND11_MODULE(_native, module) {
         .def("export_read_data", &Recorder::exportReadData)
         .def("profile", &Recorder::profile)
         .def("note", &Recorder::note)
+        .def("note_exported", &Recorder::noteExported)
         .def("close", &Recorder::close);
     bindVerify(module);
     bindFix(module);

@@ -97,6 +97,11 @@ void Recorder::note(const std::string& key, const std::string& value) {
     if (writer_) writer_->append(facts_.back());
 }
 
+void Recorder::noteExported() {
+    rowsFor("native");
+    note("exported", "");
+}
+
 void Recorder::attach() {
     if (engine_) return;
     engine_.emplace([this] { return tablesFor("dynamo"); });

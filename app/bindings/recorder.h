@@ -40,6 +40,8 @@ public:
     /// What the watchers of PyTorch write through. The first call claims the file.
     std::shared_ptr<capture::Tables> tablesFor(const std::string& engine);
     void note(const std::string& key, const std::string& value);
+    /// In a forecast: the program's strict export has succeeded. It is worth a recording, though nothing was traced.
+    void noteExported();
     void close();
 
 private:

@@ -50,7 +50,8 @@ bool printForecast(const CheckOptions& options, const Launched& ended) {
     if (ended.files.empty()) throw Error("nothing was compiled, so there is nothing to check");
     const Recording recording(ended.files.front());
     print(options.json ? summaryJson(recording) : summaryText(recording, Detail::blockers, kept ? "" : name));
-    if (options.json && recording.facts().compiles == 0) tellUser("nothing was compiled, so nothing was checked");
+    if (options.json && recording.facts().compiles == 0 && !recording.facts().exported)
+        tellUser("nothing was compiled, so nothing was checked");
     return std::ranges::any_of(problemsOf(recording), needs_action);
 }
 

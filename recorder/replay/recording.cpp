@@ -67,6 +67,7 @@ Recording::Recording(const std::filesystem::path& path, OpenedFile opened, Audie
     facts_.died_at = CallerId{std::strtoll(meta["died_at"].c_str(), nullptr, 10)};
 
     facts_.forecast = meta.contains("forecast");
+    facts_.exported = meta.contains("exported");
     facts_.dry_run = meta.contains("dry_run");
     facts_.complete = meta["state"] == "complete" && !meta.contains("cut_off");
     facts_.log = meta["log"];

@@ -31,6 +31,7 @@ struct Facts {
     std::int64_t strange_lines = 0;  // of the log, which were not understood
     bool forecast = false;           // made by `check`
     bool dry_run = false;
+    bool exported = false;  // in a forecast: a strict export of the program's own succeeded, and was not traced again
     bool complete = false;
     bool live = false;  // still being recorded
     std::int64_t steps = 0;

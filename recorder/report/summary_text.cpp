@@ -81,8 +81,9 @@ std::string countsOf(std::size_t findings, const std::vector<Problem>& problems,
     if (findings > 0)
         return counted(static_cast<std::int64_t>(findings), "finding") +
                (has_problems ? " from " + tallyOf(problems) : "");
-    if (facts.compiles == 0) return "nothing compiled";
+    if (facts.compiles == 0 && !facts.exported) return "nothing compiled";
     if (facts.fromLog()) return "no problem that it shows";
+    if (facts.forecast) return "no problems forecast";
     return facts.complete && facts.died_of.empty() ? "no problems" : "no problems in what was compiled";
 }
 
@@ -125,6 +126,7 @@ std::string tallyOf(const std::vector<Problem>& problems) {
 
 std::string nothingCompiledText(const Recording& recording) {
     const auto& facts = recording.facts();
+    if (facts.exported) return "The program's strict export succeeded, so it has no blocker.";
     if (facts.fromLog()) return "The log shows no compile and no export.";
     if (!facts.complete) return "Nothing was compiled before the recording ended.";
     if (facts.torch.empty()) return nothingRecordedText({});
@@ -154,8 +156,10 @@ std::string summaryText(const Recording& recording, Detail detail, const std::st
         findings.push_back({&each, [&] { return explain(recording, each); }});
 
     Page page;
-    page.heading(formatted("{}: {}, {}, {}{}", alias.empty() ? recording.name().string() : alias, describeSteps(facts),
-                           counted(facts.graphs, "graph"), countsOf(findings.size(), problems, facts),
+    // The native engine ends a graph each time that it passes a blocker, so its count is no forecast of Dynamo's.
+    const auto graphs = facts.forecast ? "" : counted(facts.graphs, "graph") + ", ";
+    page.heading(formatted("{}: {}, {}{}{}", alias.empty() ? recording.name().string() : alias, describeSteps(facts),
+                           graphs, countsOf(findings.size(), problems, facts),
                            detail == Detail::closing ? " (" + facts.engine + " engine)" : ""));
     if (detail != Detail::closing) {
         page.line("{}{}{}", describeEngine(facts), facts.python.empty() ? "" : ", Python " + facts.python,

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import Run, assert_refused, cli, needs_native, valid, write_program
+from harness import Run, assert_refused, cli, needs_native, needs_torch, valid, write_program
 
 pytestmark = needs_native
 
@@ -106,6 +106,48 @@ def test_another_librarys_ufunc_is_a_blocker_and_numpys_is_not(tmp_path):
     """
     _, run = check(tmp_path, program)
     assert [each.line for each in run.summary().problems] == [run.line("# here")]
+
+
+@needs_torch(2, 12)
+def test_what_only_the_native_engine_can_do_is_a_blocker_as_under_dynamo(tmp_path):
+    lines = """
+        y = x + 1; y.requires_grad = False  # breaks
+        y = torch.ones(3, requires_grad=True)  # breaks
+        y = 1 if torch.tensor(3) > 2 else 0  # breaks
+        y = torch.tensor(3).item()  # breaks
+        y = numpy.zeros((1, numpy.sum([1, 2])))  # breaks
+        y = x.view(1, numpy.prod([1, 3]))  # breaks
+        y = int(numpy.sum([1, 2]))  # breaks
+        y = log.isEnabledFor(10)  # breaks
+        y = log.once("a")  # breaks
+        y = x * numpy.sqrt(4) + numpy.sum([1, 2])
+        y = len(Base.__subclasses__())
+    """
+    program = "import logging, numpy\nclass Base: pass\nlog = logging.getLogger('a')\n"
+    program += "@functools.cache\ndef once(self, text):\n    self.info(text)\nlogging.Logger.once = once\n"
+    for each in lines.strip().split("\n"):
+        program += f"@compiled\ndef entry(x):\n    {each.strip()}\n    return x + 1\nentry(torch.ones(3))\n"
+    _, forecast = check(tmp_path, program)
+    assert cli("record", "train.py", cwd=tmp_path).returncode == 0
+    marked = {at for at, each in enumerate(forecast.source.read_text().split("\n"), 1) if each.endswith("# breaks")}
+    for run in forecast, Run(tmp_path / "run.unspool", forecast.source):
+        assert {each.line for each in run.summary().problems if each.kind == "break"} == marked
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_export_that_works_is_never_failed(tmp_path, strict):
+    program = f"""
+        import logging
+        log = logging.getLogger("a")
+        class Last(torch.nn.Module):
+            def forward(self, x):
+                log.info("last")
+                return torch.stack([x.sin(), x.cos()])[-1]
+        shapes = [{{0: torch.export.Dim("batch", max=16)}}]
+        torch.export.export(Last(), (torch.rand(2, 8),), dynamic_shapes=shapes, strict={strict})
+    """
+    done, _ = check(tmp_path, program)
+    assert done.returncode == 0 and "no problems forecast" in done.stdout, done.stdout + done.stderr
 
 
 def test_a_dry_run_checks_a_model_whose_activations_would_not_fit(tmp_path):

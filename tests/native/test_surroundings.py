@@ -7,8 +7,11 @@ import copy
 import ctypes
 import decimal
 import gc
+import locale
 import operator
+import sys
 import threading
+import time
 import types
 from unittest import mock
 
@@ -22,6 +25,7 @@ from native.oracle import assert_same, outcome, snapshot
 from unspool._tracer.compiled import NamedBackend
 
 THIRD = numpy.float64(1 / 3)
+BIG = 10**700
 
 
 def short_arrays():
@@ -36,6 +40,15 @@ def patch(owner, name):
     return lambda: mock.patch.object(owner, name, lambda *args, **kwargs: torch.tensor(5))
 
 
+@contextlib.contextmanager
+def setting(change, value, before):
+    change(value)
+    try:
+        yield
+    finally:
+        change(before)
+
+
 #: What reads it, and a block in which it differs.
 SETTINGS = {
     "str of an array": (lambda x: str(numpy.array([1 / 3])), short_arrays),
@@ -44,6 +57,9 @@ SETTINGS = {
     "repr of a scalar": (lambda x: repr(THIRD), lambda: numpy.printoptions(legacy="1.13")),
     "a scalar's arithmetic": (lambda x: float(THIRD / 0), strict_arithmetic),
     "a ufunc of constants": (lambda x: float(numpy.log(0.0)), strict_arithmetic),
+    "the most digits": (lambda x: len(str(BIG)), lambda: setting(sys.set_int_max_str_digits, 640, 4300)),
+    "denormals": (lambda x: repr(sys.float_info.min / 4), lambda: setting(torch.set_flush_denormal, True, False)),
+    "a private function": (lambda x: torch.einsum("i,i->i", x, x), patch(torch._VF, "einsum")),
     "a method": (lambda x: x.sum(), patch(torch.Tensor, "sum")),
     "an operator": (lambda x: x * 2, patch(torch.Tensor, "__mul__")),
     "len": (lambda x: len(x), lambda: mock.patch.object(torch.Tensor, "__len__", lambda x: 7)),
@@ -397,3 +413,34 @@ def test_a_list_that_is_changed_at_a_break_is_recorded_as_it_then_is(record, cha
     frame = run.last_in("entry")[0]
     assert run.result["order"] != list(range(5))
     assert frame.stack[-1].text == str(run.result["order"])
+
+
+def test_a_new_locale_is_a_new_trace():
+    compiled, before = unspool.compile(lambda x: f"{1234:n}"), locale.setlocale(locale.LC_NUMERIC, "C")
+    compiled(torch.ones(1))
+    with setting(lambda name: locale.setlocale(locale.LC_NUMERIC, name), "C.UTF-8", before):
+        compiled(torch.ones(1))
+    assert (compiled.traces, compiled.hits) == (2, 0)
+
+
+def test_the_change_of_a_thread_that_has_ended_is_not_baked_in():
+    settings = types.SimpleNamespace(scale=1, was_read=False)
+
+    def scaled(x):
+        x = x * settings.scale
+        settings.was_read = True
+        for _ in range(300_000):
+            pass
+        return x + settings.scale
+
+    def change():
+        while not settings.was_read:
+            time.sleep(0.0001)
+        settings.scale = 2
+
+    compiled, thread = unspool.compile(scaled), threading.Thread(target=change)
+    thread.start()
+    compiled(torch.ones(1))
+    thread.join()
+    settings.scale, settings.was_read = 1, False
+    assert compiled(torch.ones(1)) == 2

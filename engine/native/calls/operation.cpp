@@ -50,14 +50,35 @@ bool findUnknownSizes(Trace& trace, const Operation& operation, const Operands& 
 /// What the graph could hold, and a forecast must still report.
 std::optional<Obstacle> refusedByDynamo(Trace& trace, const Operation& operation, const Operands& operands,
                                         Handle result, const Results& results) {
-    const auto first = operation.arguments[0];
+    const auto& arguments = operation.arguments;
+    const auto first = arguments[0];
+    const auto name = view(operation.name);
+    for (std::size_t index = 0; trace.options.forecast && index < items(arguments.names).size(); ++index) {
+        if (view(items(arguments.names)[index]) == "requires_grad" &&
+            arguments.all[arguments.count() + index] == Py_True && name != "requires_grad_")
+            return obstacles::unsupported("Making a tensor with requires_grad=True");
+    }
+    // To Dynamo a number from NumPy is a tensor, whose value a size, an index or a cast would have to read.
+    const bool needs_value =
+        (operation.facts & (fact::pointwise | fact::objects)) == 0 || name == "int" || name == "float";
+    const auto is_numpys = [&](PyObject* each) {
+        return std::string_view(Py_TYPE(each)->tp_name).starts_with("numpy.int") && trace.graphs.isSymbol(each);
+    };
+    const auto holds_numpys = [&](PyObject* each) {
+        return is_numpys(each) || std::ranges::any_of(items(each), is_numpys);
+    };
+    constexpr std::array sized_by_numpy{"numpy:zeros", "numpy:ones", "numpy:full", "numpy:reshape", "numpy:arange"};
+    const bool takes_sizes = !name.starts_with("numpy:") || std::ranges::count(sized_by_numpy, name) > 0;
+    if (trace.options.breaks_at_numbers && needs_value && takes_sizes &&
+        std::ranges::any_of(arguments.all, holds_numpys))
+        return obstacles::numberUnderDynamo(name);
     if (!operands.unknown.empty() || (operation.facts & fact::objects) != 0 || operands.has_array) return std::nullopt;
     if (trace.options.breaks_at_numbers && first && familyOf(first) == Family::tensor && holdsNumbers(result))
-        return obstacles::numberUnderDynamo(view(operation.name));
+        return obstacles::numberUnderDynamo(name);
     const bool unknown = trace.options.dry_run
                              ? familyOf(result) == Family::tensor && unknownSizesOfFake(trace, result) != 0
                              : std::ranges::any_of(results.masks, [](auto mask) { return mask != 0; });
-    if (trace.options.breaks_at_sizes && unknown) return obstacles::sizeUnderDynamo(view(operation.name));
+    if (trace.options.breaks_at_sizes && unknown) return obstacles::sizeUnderDynamo(name);
     return std::nullopt;
 }
 
@@ -134,7 +155,7 @@ Object operate(Trace& trace, const Operation& operation, Object& unusable) {
 
     const bool constant = operands.constant &&
                           (facts & (operands.has_value ? fact::deterministic : fact::literal)) != 0 &&
-                          !trace.options.dry_run;
+                          !trace.options.dry_run && !trace.options.breaks_at_numbers;
     if (operands.has_constant && !constant) ++trace.graphs.epoch;
     if (constant && (holdsNumbers(result) || PyBool_Check(result.ptr()))) {
         if (view(operation.name).starts_with("numpy:") || operands.has_array) readAmbientSettings(trace);

@@ -213,7 +213,7 @@ Object tensorProperty(Trace& trace, Handle tensor, Handle name, Handle descripto
 
 bool setTensorProperty(Trace& trace, Handle tensor, Handle name, Handle descriptor, Handle value) {
     const auto word = view(name);
-    if (word == "requires_grad" && value && PyBool_Check(value.ptr())) {
+    if (word == "requires_grad" && !trace.options.forecast && value && PyBool_Check(value.ptr())) {
         callWith(trace, special(tensor, "requires_grad_"_py), tensor, value);
         return true;
     }
@@ -258,7 +258,7 @@ void breakAtBranch(Trace& trace, Handle value) {
 }
 
 bool tensorTruth(Trace& trace, Handle value) {
-    if (!isKnownConstant(trace, value)) breakAtBranch(trace, value);
+    if (trace.options.forecast || !isKnownConstant(trace, value)) breakAtBranch(trace, value);
     const Untraced scope;
     const int truth = PyObject_IsTrue(value.ptr());
     if (truth >= 0 || !trace.options.dry_run) return checked(truth) != 0;

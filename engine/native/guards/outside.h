@@ -124,6 +124,7 @@ private:
     void read(const Known& known, const void* key, Handle value, Source source);
     SourceIndex operand(Handle value);
     void beginChange(Known& known);
+    static bool hasOtherThreads();
     void checkUnchanged(Handle first, Handle now);
 
     /// What the trace wrote to: a container, or a place or class entry of an object.
@@ -159,6 +160,7 @@ private:
     std::vector<Target*> unsettled_;
     std::size_t depth_ = 0;
     bool disturbed_ = false;
+    bool began_among_threads_ = hasOtherThreads();  // one may change something, and end before that is noticed
     std::size_t writes_ = 0, reads_of_written_ = 0;
 };
 

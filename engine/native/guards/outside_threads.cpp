@@ -11,18 +11,18 @@ constexpr Py_ssize_t most_compared = 4096;
 /// Of a list that the trace only appends to, the length and this many of the latest items are compared.
 constexpr std::size_t most_appended_compared = 256;
 
-bool hasOtherThreads() {
-    return PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get())) != nullptr;
-}
-
 std::size_t mixed(std::size_t state, Handle object) {
     return state * 1'000'003 + reinterpret_cast<std::uintptr_t>(object.ptr());
 }
 
 }  // namespace
 
+bool OutsideObjects::hasOtherThreads() {
+    return PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get())) != nullptr;
+}
+
 void OutsideObjects::checkUnchanged(Handle first, Handle now) {
-    if (first.is(now) || !hasOtherThreads()) return;
+    if (first.is(now) || !(began_among_threads_ || hasOtherThreads())) return;
     disturbed_ |= !first || !now || !isConstant(now) || !sameConstant(first, now);
 }
 

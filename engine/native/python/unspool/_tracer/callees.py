@@ -108,7 +108,7 @@ def _python_function(function: types.FunctionType) -> Classification:
     home = str(function.__globals__.get("__name__")).partition(".")[0]
     if home != module.partition(".")[0] and home not in ("typing_extensions", "contextlib"):
         return _INLINED
-    if (module, name) in NAMED:
+    if (module, name) in NAMED and not (name.startswith("Logger.") and tracer.is_forecast()):
         return NAMED[module, name]
     last = function.__name__
     if home == "numpy":
@@ -141,6 +141,8 @@ def _method(owner: type, name: str) -> Classification:
         return _numpy(name, "") if owner.__name__ in ("ndarray", "ufunc") else _UNKNOWN
     if owner.__name__ in _HANDLES:
         return modelled(models.handle_method)
+    if (owner, name) == (type, "__subclasses__") and tracer.is_forecast():
+        return plainly(Handling.probe)
     return NAMED.get((owner.__module__, f"{owner.__name__}.{name}"), _UNKNOWN)
 
 

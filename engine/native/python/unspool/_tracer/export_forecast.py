@@ -38,24 +38,31 @@ class _RealData(TorchFunctionMode):
 
 
 @contextlib.contextmanager
+def _watching(recorder: _native.Recorder) -> Iterator[None]:
+    importlib.import_module("torch.export._trace")  # where the hooks go
+    recorder.attach_export()
+    try:
+        yield
+    finally:
+        recorder.detach_export()
+
+
+@contextlib.contextmanager
 def _drafting(recorder: _native.Recorder) -> Iterator[None]:
     from torch._functorch import config
 
-    importlib.import_module("torch.export._trace")  # where the hooks go
     wanted = ("fake_tensor_propagate_real_tensors", "generate_fake_kernels_from_real_mismatches")
     with config.patch({name: True for name in wanted if hasattr(config, name)}), _RealData(recorder):
-        recorder.attach_export()
-        try:
-            yield
-        finally:
-            recorder.detach_export()
+        yield
 
 
-def forecast_export(recorder: _native.Recorder, export: Callable[..., Any], given: Mapping[str, Any]) -> None:
+def forecast_export(
+    recorder: _native.Recorder, export: Callable[..., Any], given: Mapping[str, Any], as_draft: bool
+) -> None:
     """`given` has the arguments of the program's own export. What goes wrong is in the recording."""
     accepted = inspect.signature(export).parameters
     arguments = {name: value for name, value in given.items() if name in accepted}
-    with _drafting(recorder):
+    with _drafting(recorder) if as_draft else contextlib.nullcontext(), _watching(recorder):
         try:
             export(**arguments)
         except Exception as error:

@@ -160,11 +160,6 @@ MODELLED_BY_DYNAMO = (
 
 #: Dynamo's rules let these through, and Dynamo then refuses them, unless a setting of this name is on.
 REFUSED_BY_DYNAMO = {
-    "logging:Logger.critical": "",
-    "logging:Logger.debug": "",
-    "logging:Logger.error": "",
-    "logging:Logger.info": "",
-    "logging:Logger.warning": "",
     "torch.nn.modules.rnn:GRU.forward": "allow_rnn",
     "torch.nn.modules.rnn:LSTM.forward": "allow_rnn",
     "torch.nn.modules.rnn:RNN.forward": "allow_rnn",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import locale
+import sys
 from typing import Any, NamedTuple
 
 import torch
@@ -25,6 +27,10 @@ class Modes(NamedTuple):
     overrides: bool
     dispatch_modes: int
     function_modes: tuple[Any, ...]
+    # What is computed from constants alone depends on these.
+    locale: str
+    most_digits: int
+    flushes_denormals: bool
 
     def has_handlers_of(self, other: Modes) -> bool:
         names = "transforms", "overrides", "dispatch_modes", "function_modes"
@@ -53,6 +59,9 @@ def modes() -> tuple[Any, ...]:
         _C._is_torch_function_enabled(),
         _C._len_torch_dispatch_stack(),
         tuple(map(_C._get_function_stack_at, range(_C._len_torch_function_stack()))),
+        locale.setlocale(locale.LC_ALL),
+        sys.get_int_max_str_digits(),
+        sys.float_info.min / 2 == 0,
     )
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 
 _HOMES = frozenset(("torch", "typing_extensions", *sys.stdlib_module_names))
+#: This module forwards its functions, so it has an entry only for one that is patched.
+_FORWARDED = vars(torch._VF)
 
 
 def _home_of(function: types.FunctionType) -> str:
@@ -30,11 +32,11 @@ class Callees:
         operators = [each.__name__.strip("_") for each in targets if getattr(each, "__module__", "") == "_operator"]
         self._methods = names | {f"__{side}{name}__" for name in operators for side in ("", "r")}
         self._entries = [
-            (space, name, space[name])
+            (space, name, space.get(name))
             for function in functions
-            for space in (function.__globals__, vars(torch), vars(torch._C._nn))
+            for space in (function.__globals__, vars(torch), vars(torch._C._nn), _FORWARDED)
             for name in function.__code__.co_names
-            if callable(space.get(name))
+            if callable(space.get(name)) or (space is _FORWARDED and "_VF" in function.__code__.co_names)
         ]
 
     def are_patched(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import logging
 import os
 import sys
 import sysconfig
@@ -153,7 +154,8 @@ class Rules:
         code, module, ruling = function.__code__, _module_of(function), _native.tracer.Ruling
         skipped, reason = _ask_pytorch(function, inlined)
         setting = lists.REFUSED_BY_DYNAMO.get(f"{module}:{code.co_qualname}")
-        if setting is not None and not getattr(sys.modules["torch._dynamo.config"], setting, False):
+        is_refused = setting is not None and not getattr(sys.modules["torch._dynamo.config"], setting, False)
+        if is_refused or _is_loggers_method(function):
             return ruling(
                 True, Cause.rule, blame, [_matched("Dynamo's own refusals", RuleEffect.skip, code.co_qualname)]
             )
@@ -179,6 +181,12 @@ def _walk(tests: Iterable[_Test], inlined: bool, trail: list[Rule]) -> bool:
         if result is RuleResult.matched:
             return True
     return False
+
+
+def _is_loggers_method(function: types.FunctionType) -> bool:
+    """Also one that a library has added to the class."""
+    method = vars(logging.Logger).get(function.__name__)
+    return function is getattr(method, "__wrapped__", method)
 
 
 def _skipping_is_off() -> bool:

@@ -87,15 +87,28 @@ class _Takeover:
             self.engine_for(module, "eager", True, dry_run)(*args, **kwargs)
         self.count_call()
 
-    def draft_export(self, export: Function, given: Mapping[str, Any]) -> None:
-        """On a copy of the module, if one can be made, since the program's own export is still to come."""
+    def repeat_export(self, export: Function, given: Mapping[str, Any], as_draft: bool) -> None:
+        """On a copy of the module, if one can be made, since the program goes on with its own."""
         from unspool._tracer.export_forecast import forecast_export
 
         with contextlib.suppress(Exception):
             given = {**given, "mod": copy.deepcopy(given["mod"])}
         with _same_random_state():
-            forecast_export(self.recorder, export, given)
+            forecast_export(self.recorder, export, given, as_draft)
         self.count_call()
+
+    def note_export(self, export: Function, given: Mapping[str, Any]) -> None:
+        """Of one that has succeeded. A non-strict one is watched once more, for what it assumed without a word."""
+        if not given["strict"]:
+            return self.repeat_export(export, given, as_draft=False)
+        self.recorder.note_exported()
+        self.count_call()
+
+    def list_blockers(self, export: Function, given: Mapping[str, Any]) -> None:
+        if given["strict"]:
+            self.trace_export(given["mod"], given["args"], given["kwargs"] or {})
+        elif self.forecast is not None:
+            self.repeat_export(export, given, as_draft=True)
 
     def count_call(self) -> None:
         """Past `--calls`, ends the process at once: its own clean-up might save a checkpoint of a run cut short."""
@@ -206,12 +219,21 @@ def _replace_export(original: Function, plain: Function) -> Function:
     @functools.wraps(original)
     def export(*args: Any, **kwargs: Any) -> Any:
         given = _arguments(original, args, kwargs)
-        if isinstance(given["mod"], torch.nn.Module) and isinstance(given["args"], tuple):
-            if given["strict"]:
-                _takeover.trace_export(given["mod"], given["args"], given["kwargs"] or {})
-            elif _takeover.forecast is not None:
-                _takeover.draft_export(plain, given)
-        return original(*args, **kwargs)
+        if not isinstance(given["mod"], torch.nn.Module) or not isinstance(given["args"], tuple):
+            return original(*args, **kwargs)
+        if _takeover.forecast is None or original is not plain:
+            _takeover.list_blockers(plain, given)
+            return original(*args, **kwargs)
+        # The program's own export has the last word. Only if it fails are there blockers to look for.
+        try:
+            program = original(*args, **kwargs)
+        except Exception as error:
+            failure = error
+        else:
+            _takeover.note_export(plain, given)
+            return program
+        _takeover.list_blockers(plain, given)
+        raise failure
 
     return export
 
