@@ -171,28 +171,39 @@ def test_calls_past_the_limit_are_compiled_and_no_idle_edit_is_a_gain(fix):
     assert answer.best.after.skips == 0 and "torch.tensor" not in answer.best.diff
 
 
-def test_what_the_first_call_sets_up_is_set_up_before_it(fix):
+LAZY_LIBRARY = """import torch
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.is_ready = False
+
+    def prepare(self):
+        self.is_ready = True
+
+    def forward(self, x):
+        print("a break that has to stay", flush=True)
+        if not self.is_ready:
+            self.prepare()
+        return x * 2
+"""
+
+
+def test_what_a_library_sets_up_at_the_first_call_is_set_up_before_it(fix, folder):
+    (folder / "site-packages").mkdir()
+    (folder / "site-packages/lazy.py").write_text(LAZY_LIBRARY)
     answer = fix(
         """
-        class Model(torch.nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.scale = None
-
-            def prepare(self):
-                self.scale = 2.0
-
-            def forward(self, x):
-                if self.scale is None:
-                    self.prepare()
-                return x * self.scale * x.sum().item()
+        import os, sys
+        sys.path.append(os.path.abspath("site-packages"))
+        from lazy import Model
 
         model = torch.compile(Model(), backend="eager")
         for _ in range(2):
             model(torch.ones(2))
         """
     )
-    assert ("set_up_first", "unsafe") in made(answer) and answer.best.after.graphs == 1
+    assert made(answer) == [("set_up_first", "unsafe")] and answer.best.after.graphs == 1
 
 
 @pytest.mark.parametrize(("warm_up", "calls"), [("model(torch.ones(2))", 4), ("", 3)])

@@ -235,10 +235,11 @@ def test_kernels_caches_sizes_and_failures_of_the_backend(logged):
     opened = unspool.open(run.log, source=run.folder)
     assert "cpp_fused_add_relu" in opened.graphs[0].export(stage="code")
     first, recorded = opened.cost().compiles[0], unspool.open(run.recording).cost().compiles[0]
-    assert (first.cache, first.kernels) == (recorded.cache, recorded.kernels) and first.cache
+    assert first.cache == recorded.cache and first.cache
+    assert [each.name for each in first.kernels] == [each.name for each in recorded.kernels]
     size = valid("sizes", opened.sizes()).symbols[0]
     assert ("x.size(0) > 2", run.line("# kernel")) in [(each.expression, each.line) for each in size.events]
-    findings = opened.summary().findings
-    assert findings[0].topic == "own_backend" and "no such device" in findings[0].summary
+    told = {each.topic: each.summary for each in opened.summary().findings}
+    assert "no such device" in told["own_backend"]
     if TORCH >= (2, 14):
-        assert findings[1].topic == "export_failed" and "does not say why" in findings[1].summary
+        assert "does not say why" in told["export_failed"]

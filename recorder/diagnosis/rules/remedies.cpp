@@ -382,8 +382,7 @@ Suggestion settingUpFirst(const FindingTeller& teller, StepId step) {
     const auto& recording = teller.recording;
     auto path = given(step) ? tracedPath(recording, step) : CallPath();
     std::erase_if(path, [](const Site& each) { return !each.isModels(); });
-    if (path.size() < 2 || !given(teller.finding.entry) || !wholePartsOf(recording, teller.finding.entry, {}).in_module)
-        return {};
+    if (path.size() < 2 || !given(teller.finding.entry) || !teller.entry().ends_with(".forward")) return {};
     const auto call = codeAt(recording, path[1]);
     if (!call->is(Syntax::call) || call->parts.size() != 1 || call.statement().text() != call.text() ||
         call.part(0).text() != "self." + std::string(call->lastName()))
