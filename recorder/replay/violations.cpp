@@ -196,7 +196,8 @@ private:
         const auto first = std::ranges::find(tried, passing.front());
         const auto last = std::ranges::find(tried, passing.back());
         found.allowed = {passing.front(), passing.back()};
-        std::ranges::stable_partition(found.guards, [&](const SizeEvent* each) { return otherIn(*each) != nullptr; });
+        std::stable_partition(found.guards.begin(), found.guards.end(),
+                              [&](const SizeEvent* each) { return otherIn(*each) != nullptr; });
         found.other = otherIn(*found.guards.front());
         // What passes was found with the other size at its example, and says nothing of this size by itself.
         if (found.other != nullptr) {
