@@ -11,6 +11,11 @@ folder_library(unspool_replay replay PUBLIC unspool_storage PRIVATE unspool_writ
 folder_library(unspool_diagnosis diagnosis PUBLIC unspool_replay)
 folder_library(unspool_logs logs PUBLIC unspool_format
                PRIVATE unspool_diagnosis unspool_writer unspool_privacy nlohmann_json::nlohmann_json ZLIB::ZLIB)
+# glibc has iconv, but in a conda environment the header of a separate library comes first.
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+    target_link_libraries(unspool_logs PRIVATE ${ICONV_LIBRARY})
+endif()
 folder_library(unspool_export export PUBLIC unspool_replay PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 folder_library(unspool_report report PUBLIC unspool_diagnosis unspool_export
                PRIVATE unspool_writer nlohmann_json::nlohmann_json)
