@@ -1,7 +1,11 @@
 folder_library(unspool_python python PUBLIC unspool_format pybind11::pybind11 Python::Module)
 # Gives the extension a pybind11 registry of its own, so that importing it cannot affect PyTorch's bindings.
 target_compile_definitions(unspool_python PUBLIC PYBIND11_COMPILER_TYPE="_unspool")
-target_compile_options(unspool_python PUBLIC ${UNSPOOL_ENGINE_FLAGS})
+# Without NDEBUG, pybind11 asks who holds the GIL each time that it counts a reference.
+if(NOT UNSPOOL_SANITIZE)
+    target_compile_definitions(unspool_python PUBLIC NDEBUG)
+endif()
+target_compile_options(unspool_python PUBLIC -fno-plt ${UNSPOOL_ENGINE_FLAGS})
 folder_library(unspool_capture capture PUBLIC unspool_python unspool_privacy)
 folder_library(unspool_backend backend PUBLIC unspool_capture)
 folder_library(unspool_dynamo dynamo PUBLIC unspool_backend)

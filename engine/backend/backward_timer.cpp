@@ -56,7 +56,7 @@ struct BackwardTimer::Border {
 };
 
 std::int64_t nextNodeNumber() {
-    return integer(call(peek(imported("torch._C"), "_autograd"_py, "_get_sequence_nr"_py))).value_or(0);
+    return integer(call(peek(imported("torch._C"_py), "_autograd"_py, "_get_sequence_nr"_py))).value_or(0);
 }
 
 PyObject* BackwardTimer::reached(PyObject* self, PyObject* /*gradients*/) {

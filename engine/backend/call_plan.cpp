@@ -55,7 +55,7 @@ bool isPyTorchsOwn(Handle frame) {
 }
 
 bool isCheckpointed(Handle frame) {
-    const auto core = imported("torch._C");
+    const auto core = imported("torch._C"_py);
     if (integer(call(peek(core, "_current_graph_task_id"_py))).value_or(-1) != -1) return true;
     // The checkpointing that hooks into a module leaves no frame, but it does take over the saving of tensors.
     const auto hooks = call(peek(core, "_autograd"_py, "_top_saved_tensors_default_hooks"_py), Handle(Py_True));
@@ -70,7 +70,7 @@ void runUncompiled(Handle frame) {
     setFrameCallback(Py_None);
     // Under fullgraph=True, the wrapper raises if no frame was compiled.
     if (!isTrue(variableNamed(frame, "fullgraph_count_enabled"_py))) return;
-    const auto count = peek(imported("torch._dynamo.eval_frame"), "set_fullgraph_compiled_frame_count"_py);
+    const auto count = peek(imported("torch._dynamo.eval_frame"_py), "set_fullgraph_compiled_frame_count"_py);
     for (const long value : {-1, 1}) call(count, own(PyLong_FromLong(value)));
 }
 

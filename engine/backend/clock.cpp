@@ -41,7 +41,7 @@ std::int64_t Span::onDevice() const {
 }
 
 Object setFrameCallback(Handle callback) {
-    const auto set = peek(imported("torch._C"), "_dynamo"_py, "eval_frame"_py, "set_eval_frame"_py);
+    const auto set = peek(imported("torch._C"_py), "_dynamo"_py, "eval_frame"_py, "set_eval_frame"_py);
     auto before = set && callback ? own(PyObject_CallOneArg(set.ptr(), callback.ptr())) : Object();
     if (!before) PyErr_Clear();
     return before;

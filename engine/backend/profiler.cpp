@@ -128,7 +128,7 @@ void Profiler::timeKernels(Call& call, CompileLog& log, int listing, const std::
 void Profiler::timeBackward(Call& call) {
     auto& here = thread();
     // Compiled autograd would trace the hooks. A backward inside a compiled call is in that call's time already.
-    const auto compiles = peek(imported("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled"_py);
+    const auto compiles = peek(imported("torch._dynamo.compiled_autograd"_py), "compiled_autograd_enabled"_py);
     if (here.forwards.empty() || !here.call.frames.empty() || isTrue(compiles)) return;
     std::vector<BackwardTimer::Forward> forwards;
     for (const auto& each : here.forwards) forwards.push_back(each.first);

@@ -42,7 +42,7 @@ void addChanged(const char* module, std::vector<SettingEntry>& all) {
 
 /// Whether products and convolutions may use TF32 decides which kernels are made. The older getters warn.
 void addPrecisions(std::vector<SettingEntry>& all) {
-    const auto core = imported("torch._C");
+    const auto core = imported("torch._C"_py);
     const auto allows = [&](Handle operation, Handle older) {
         const auto getter = peek(core, "_get_fp32_precision_getter"_py);
         return getter ? text(call(getter, "cuda"_py, operation)) == "tf32" : isTrue(call(peek(core, older)));

@@ -25,7 +25,7 @@ bool isFailure(Handle exception) {
 /// Under freezing, Inductor takes the weights for constants.
 bool freezes(Handle options) {
     return isTrue(entry(options, "freezing"_py)) ||
-           isTrue(attribute(imported("torch._inductor.config"), "freezing"_py));
+           isTrue(attribute(imported("torch._inductor.config"_py), "freezing"_py));
 }
 
 /// The first that is not the CPU, if there is one.
@@ -51,8 +51,9 @@ CompileLog* Watcher::current(Handle label) {
         return found == logs_.end() ? nullptr : &found->second;
     }
     const auto id =
-        present(label) ? hold(label)
-                       : call(attribute(peek(imported("torch._guards"), "CompileContext"_py), "current_compile_id"_py));
+        present(label)
+            ? hold(label)
+            : call(attribute(peek(imported("torch._guards"_py), "CompileContext"_py), "current_compile_id"_py));
     const auto found = present(id) ? by_label_.find(text(attempt(PyObject_Str(id.ptr())))) : by_label_.end();
     return found == by_label_.end() ? nullptr : found->second;
 }
@@ -248,7 +249,7 @@ void Watcher::halvesLogged(Call& call) {
 }
 
 void Watcher::halvesExtracted(Call& call) {
-    if (peek(imported("torch._functorch._aot_autograd.graph_compile"), "_log_fw_bw_graphs"_py)) return;
+    if (peek(imported("torch._functorch._aot_autograd.graph_compile"_py), "_log_fw_bw_graphs"_py)) return;
     call.proceed();
     if (const auto halves = items(call.result()); halves.size() == 2) addHalves(halves[0], halves[1]);
 }

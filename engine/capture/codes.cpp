@@ -40,7 +40,8 @@ int lastLineOf(Handle code) {
 
 Code& Codes::of(Handle code, Handle qualname) {
     if (!code || !PyCode_Check(code.ptr())) return named("<unknown>");
-    if (const auto& known = by_address_[code.ptr()]; known.witness.saw(code)) return *known.code;
+    if (const auto* known = by_address_.find(code.ptr()); known != nullptr && known->witness.saw(code))
+        return *known->code;
 
     const auto* raw = reinterpret_cast<PyCodeObject*>(code.ptr());
     auto& home = files_.of(code);
@@ -72,11 +73,17 @@ Code& Codes::ofCallable(Handle callable) {
     if (!callable || PyCode_Check(callable.ptr())) return of(callable);
     if (PyMethod_Check(callable.ptr())) return ofCallable(PyMethod_GET_FUNCTION(callable.ptr()));
     if (PyFunction_Check(callable.ptr()))
-        return of(PyFunction_GET_CODE(callable.ptr()), peek(callable, "__qualname__"_py));
+        return of(PyFunction_GET_CODE(callable.ptr()),
+                  reinterpret_cast<PyFunctionObject*>(callable.ptr())->func_qualname);
+    if (const auto* known = builtins_.find(callable.ptr())) return *known->second;
     auto name = callableName(callable);
     const auto module = PyCFunction_Check(callable.ptr()) ? moduleName(callable) : "";
     if (!module.empty() && module != "builtins" && !contains(name, ".")) name = module + "." + name;
-    return named(name);
+    auto& code = named(name);
+    // Naming one takes long. A bound method is not kept, since that would keep its object alive.
+    PyObject* self = PyCFunction_Check(callable.ptr()) ? PyCFunction_GET_SELF(callable.ptr()) : Py_None;
+    if (self == nullptr || PyModule_Check(self)) builtins_[callable.ptr()] = {hold(callable), &code};
+    return code;
 }
 
 Code& Codes::named(const std::string& qualname) {

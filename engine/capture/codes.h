@@ -7,6 +7,7 @@
 #include "engine/capture/row_writer.h"
 #include "engine/capture/source_files.h"
 #include "engine/python/object.h"
+#include "recorder/format/flat_map.h"
 
 namespace unspool::capture {
 
@@ -58,7 +59,8 @@ private:
     RowWriter& writer_;
     SourceFiles files_;
     std::deque<Code> codes_;
-    std::unordered_map<PyObject*, Known> by_address_;
+    FlatMap<PyObject*, Known> by_address_;
+    FlatMap<PyObject*, std::pair<python::Object, Code*>> builtins_;
     std::unordered_map<std::string, Code*> by_name_;
 };
 

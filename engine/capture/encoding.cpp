@@ -24,12 +24,14 @@ public:
 
     void string(std::string_view text) {
         out += '"';
-        for (const char letter : text) {
-            if (letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < 0x20) {
-                out += formatted("\\u{:04x}", static_cast<int>(letter));
-            } else {
-                out += letter;
-            }
+        const auto is_special = [](char letter) {
+            return letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < 0x20;
+        };
+        for (const auto* at = text.begin(); at != text.end();) {
+            const auto* special = std::find_if(at, text.end(), is_special);
+            out.append(at, special);
+            at = special;
+            if (at != text.end()) out += formatted("\\u{:04x}", static_cast<int>(*at++));
         }
         out += '"';
     }
@@ -86,7 +88,9 @@ public:
     }
 
     void tensor(Handle object) {
+        constexpr std::size_t usual_length = 160;
         const auto facts = readTensor(object, true);
+        if (out.empty()) out.reserve(usual_length);
         key("tensor", true);
         string(facts.dtype);
         key("brief");
@@ -114,7 +118,7 @@ public:
         if (raw == nullptr || depth > limits::argument_depth) return opaque(object);
         if (scalar(object) || container(object, depth)) return;
         if (const auto id = node != nullptr && inherits(object, "Node") ? (*node)(object) : NodeId{}; given(id)) {
-            out += formatted(R"({{"node":{}}})", unspool::raw(id));
+            out.append(R"({"node":)").append(std::to_string(unspool::raw(id))) += '}';
         } else if (symbols != nullptr && isTensor(object)) {
             tensor(object);
         } else if (symbols != nullptr && isSymbolic(object)) {
@@ -152,11 +156,10 @@ private:
         if (raw == Py_None || PyBool_Check(raw)) {
             out += raw == Py_None ? "null" : raw == Py_True ? "true" : "false";
         } else if (PyLong_Check(raw) && !inherits(object, "Enum")) {
-            const auto digits = text(attempt(PyLong_Type.tp_repr(raw)));
-            if (integer(object)) {
-                out += digits;
+            if (const auto small = integer(object)) {
+                out += std::to_string(*small);
             } else {
-                tagged("int", digits);
+                tagged("int", text(attempt(PyLong_Type.tp_repr(raw))));
             }
         } else if (PyFloat_Check(raw)) {
             real(PyFloat_AS_DOUBLE(raw));
@@ -264,12 +267,12 @@ void encodeHeld(Encoder& json, Handle value, bool constant, const GraphLookup& g
     }
 }
 
-/// One row must fit the ring. What would not is replaced whole, since cut JSON could not be read.
-std::string bounded(std::string json, std::string_view instead) {
-    return json.size() > limits::source_file ? std::string(instead) : std::move(json);
-}
-
 constexpr std::string_view too_large = R"({"opaque":"a value past the size limit"})";
+
+/// One row must fit the ring. What would not is replaced whole, since cut JSON could not be read.
+std::string bounded(std::string json) {
+    return json.size() > limits::source_file ? std::string(too_large) : std::move(json);
+}
 
 }  // namespace
 
@@ -294,7 +297,8 @@ std::string encodeArguments(Handle arguments, Handle keywords, const NodeLookup&
             return true;
         });
     }
-    return bounded(json.out + ']', formatted("[[{}]]", too_large));
+    json.out += ']';
+    return json.out.size() > limits::source_file ? formatted("[[{}]]", too_large) : std::move(json.out);
 }
 
 EncodedResult encodeResult(Handle example) {
@@ -302,13 +306,13 @@ EncodedResult encodeResult(Handle example) {
     Encoder json{{}, nullptr, &symbols};
     json.value(example, 0);
     auto brief = isTensor(example) || isSymbolic(example) ? std::move(json.brief) : describe(example);
-    return {bounded(std::move(json.out), too_large), std::move(brief), std::move(symbols)};
+    return {bounded(std::move(json.out)), std::move(brief), std::move(symbols)};
 }
 
 std::string encodeAttribute(Handle value, bool constant, const GraphLookup& graph) {
     Encoder json;
     encodeHeld(json, value, constant, graph, 0);
-    return bounded(std::move(json.out), too_large);
+    return bounded(std::move(json.out));
 }
 
 }  // namespace unspool::capture

@@ -1,5 +1,7 @@
 #include "engine/capture/literal.h"
 
+#include <fmt/format.h>
+
 #include "engine/capture/tensor.h"
 #include "recorder/format/limits.h"
 #include "recorder/format/text.h"
@@ -20,6 +22,17 @@ bool hasOwnHarmlessRepr(PyObject* object) {
     return type == "torch.dtype" || type == "torch.device" || type == "torch.layout" || type == "torch.memory_format";
 }
 
+/// The contents of a short str that Python prints as it is. Empty for anything else.
+std::string_view plainContentsOf(PyObject* object) {
+    if (!PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object)) return {};
+    const std::string_view contents(static_cast<const char*>(PyUnicode_DATA(object)),
+                                    static_cast<std::size_t>(PyUnicode_GET_LENGTH(object)));
+    const auto is_plain = [](char letter) {
+        return letter >= ' ' && letter <= '~' && letter != '\'' && letter != '\\';
+    };
+    return contents.size() <= limits::value_text && std::ranges::all_of(contents, is_plain) ? contents : "";
+}
+
 void describeInto(std::string& out, Handle object, int depth);
 
 void describeItems(std::string& out, Handle sequence, std::string_view brackets, int depth) {
@@ -35,8 +48,13 @@ void describeItems(std::string& out, Handle sequence, std::string_view brackets,
 
 void describeInto(std::string& out, Handle object, int depth) {
     PyObject* raw = object.ptr();
-    if (PyLong_CheckExact(raw) && integer(object)) {
-        out += std::to_string(*integer(object));
+    if (const auto small = PyLong_CheckExact(raw) ? integer(object) : std::nullopt) {
+        const fmt::format_int digits(*small);
+        out.append(digits.data(), digits.size());
+    } else if (raw == Py_None || PyBool_Check(raw)) {
+        out += raw == Py_None ? "None" : raw == Py_True ? "True" : "False";
+    } else if (const auto plain = plainContentsOf(raw); !plain.empty()) {
+        out.append(1, '\'').append(plain) += '\'';
     } else if (hasOwnHarmlessRepr(raw)) {
         const auto repr = text(attempt(PyObject_Repr(raw)));
         out += repr.empty() ? "a very large int" : repr;
@@ -71,7 +89,8 @@ void describeInto(std::string& out, Handle object, int depth) {
 std::string describe(Handle object) {
     std::string out;
     if (object) describeInto(out, object, 0);
-    return out.size() > limits::value_text ? cut(out, limits::value_text, limits::cut_mark) : out;
+    if (out.size() > limits::value_text) return cut(out, limits::value_text, limits::cut_mark);
+    return out;
 }
 
 bool isLiteral(Handle object) {

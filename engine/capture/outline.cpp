@@ -61,7 +61,7 @@ void collect(Handle node, std::string scope, std::vector<SourceStatement>& all) 
 
 // `catch_warnings` would make the program's own warnings show again, so a filter is put in by hand.
 Object parse(const std::string& source, Handle path, bool to_code) {
-    const auto filters = peek(imported("warnings"), "filters"_py);
+    const auto filters = peek(imported("warnings"_py), "filters"_py);
     const auto ignore_all = own(Py_BuildValue("(sOOOi)", "ignore", Py_None, PyExc_Warning, Py_None, 0));
     const bool filtered =
         filters && PyList_Check(filters.ptr()) && PyList_Insert(filters.ptr(), 0, ignore_all.ptr()) == 0;

@@ -21,26 +21,30 @@ TextId RowWriter::name(const std::string& text) {
     return id;
 }
 
-TextId RowWriter::text(const std::string& body, TextId prefix) {
+TextId RowWriter::text(std::string_view body, TextId prefix) {
     constexpr std::size_t most_bytes = 16 << 20;
-    constexpr std::size_t entry_bytes = 80;
+    constexpr std::size_t entry_bytes = 120;
     if (body.empty()) return prefix;
-    if (text_bytes_ > most_bytes) {
-        texts_.clear();
-        text_bytes_ = 0;
+    if (text_bytes_.size() + texts_.size() * entry_bytes > most_bytes) {
+        texts_ = {};
+        text_bytes_.clear();
     }
-    auto& id = texts_[std::string(reinterpret_cast<const char*>(&prefix), sizeof prefix) + body];
-    if (!given(id)) {
-        append(TextRow{id = next<TextId>(), prefix, cut(body, limits::source_file, limits::cut_mark)});
-        text_bytes_ += body.size() + entry_bytes;
-    }
+    auto& known = texts_[(std::hash<std::string_view>()(body) + 2 * static_cast<std::uint64_t>(raw(prefix))) | 1U];
+    if (known.prefix == prefix && std::string_view(text_bytes_).substr(known.start, known.length) == body)
+        return known.id;
+    const auto id = next<TextId>();
+    known = {id, prefix, text_bytes_.size(), body.size()};
+    text_bytes_ += body;
+    append(TextRow{id, prefix, cut(body, limits::source_file, limits::cut_mark)});
     return id;
 }
 
 TrackerId RowWriter::tracker(std::string_view name, std::string_view type, ValueKind kind, FunctionKind function) {
-    auto& id = trackers_[formatted("{} {} {} {}", name, type, word(kind), word(function))];
-    if (!given(id)) append(TrackerRow{id = next<TrackerId>(), std::string(name), std::string(type), kind, function});
-    return id;
+    if (const auto known = trackers_.find(std::tuple(name, type, kind, function)); known != trackers_.end())
+        return known->second;
+    const TrackerRow row{next<TrackerId>(), std::string(name), std::string(type), kind, function};
+    append(row);
+    return trackers_[{row.name, row.type, kind, function}] = row.id;
 }
 
 const VerdictRow& RowWriter::count(VerdictRow verdict) {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "recorder/format/flat_map.h"
 #include "recorder/format/rows.h"
 #include "recorder/format/sink.h"
 #include "recorder/privacy/screen.h"
@@ -30,13 +31,15 @@ public:
 
     /// All that an engine records passes through here, and so through the screen.
     template <class Row>
-    void append(Row row) const {
+    void append(Row&& row) const {
         if constexpr (requires { screen_.see(row); }) {
             screen_.see(row);
+            sink_->append(row);
         } else {
-            screen_.redact(row);
+            auto screened = std::forward<Row>(row);
+            screen_.redact(screened);
+            sink_->append(screened);
         }
-        sink_->append(row);
     }
 
     template <Id T>
@@ -62,7 +65,7 @@ public:
     /// Always the same id for the same name, so it can be a slot's key.
     TextId name(const std::string& text);
     /// Usually the same id for the same text: this table forgets when it grows large.
-    TextId text(const std::string& body, TextId prefix = {});
+    TextId text(std::string_view body, TextId prefix = {});
     TrackerId tracker(std::string_view name, std::string_view type, ValueKind kind, FunctionKind function = {});
 
     /// A write by the last step begun.
@@ -105,9 +108,14 @@ private:
     std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
     int graph_numbers_ = 0;
 
-    std::unordered_map<std::string, TextId> names_, texts_;
-    std::size_t text_bytes_ = 0;
-    std::unordered_map<std::string, TrackerId> trackers_;
+    struct KnownText {
+        TextId id{}, prefix{};
+        std::size_t start = 0, length = 0;  // in `text_bytes_`
+    };
+    std::unordered_map<std::string, TextId> names_;
+    FlatMap<std::uint64_t, KnownText> texts_;  // by a hash. Of two texts with one hash, the later stays
+    std::string text_bytes_;
+    std::map<std::tuple<std::string, std::string, ValueKind, FunctionKind>, TrackerId, std::less<>> trackers_;
 
     std::deque<Counted<VerdictRow>> verdicts_;
     std::unordered_map<VerdictKey, VerdictId, VerdictHash> verdict_ids_;

@@ -33,7 +33,7 @@ constexpr std::array file_rules{
 constexpr const char* by_function = "torch_name_rule_map";
 
 Object traceRules(const char* name) {
-    return peek(imported("torch._dynamo.trace_rules"), own(PyUnicode_FromString(name)));
+    return peek(imported("torch._dynamo.trace_rules"_py), own(PyUnicode_FromString(name)));
 }
 
 bool isListed(const char* table, Handle callable) {
@@ -151,7 +151,7 @@ TrailId RuleTrails::of(const Code& code, Handle callable, bool inlined, const Ru
     }
     const auto wording = walkFileRules(trail, code.path, inlined);
     const auto decider = trail.back();
-    const auto config = imported("torch._dynamo.config");
+    const auto config = imported("torch._dynamo.config"_py);
     if (decider.effect == RuleEffect::skip && !answer.skipped && isTrue(attribute(config, "dont_skip_tracing"_py))) {
         trail.push_back(rule("dont_skip_tracing", RuleEffect::inline_, RuleResult::matched));
     } else if (decider.effect != effect ||

@@ -46,7 +46,7 @@ std::int64_t recentChangeOf(const std::string& path) {
 /// Not through linecache, which may hold an earlier text, and whose cache is the program's.
 /// In a trial of `unspool fix`, an edited text stands in for the file.
 std::string textOnDisk(const std::string& path) {
-    if (const auto edited = peek(imported("unspool._fix.inside.sources"), "texts"_py)) {
+    if (const auto edited = peek(imported("unspool._fix.inside.sources"_py), "texts"_py)) {
         const auto name = attempt(PyUnicode_DecodeFSDefault(path.c_str()));
         if (const auto found = name ? entry(edited, name) : Handle()) return text(found);
     }
@@ -54,7 +54,7 @@ std::string textOnDisk(const std::string& path) {
     const auto size = static_cast<Py_ssize_t>(std::filesystem::file_size(path, missing));
     const auto held = missing ? Object() : attempt(PyBytes_FromStringAndSize(nullptr, size));
     if (!held || !std::ifstream(path, std::ios::binary).read(PyBytes_AS_STRING(held.ptr()), size)) return {};
-    return text(call(peek(imported("_frozen_importlib_external"), "decode_source"_py), held));
+    return text(call(peek(imported("_frozen_importlib_external"_py), "decode_source"_py), held));
 }
 
 bool sameAttribute(Handle left, Handle right, Handle name) {
@@ -90,7 +90,7 @@ bool wasMadeFrom(Handle code, SourceFile& file) {
 
 /// The program's own code behind what Dynamo generated from it.
 Object beforeDynamo(Handle code) {
-    const auto originals = peek(imported("torch._dynamo.utils"), "orig_code_map"_py, "values"_py);
+    const auto originals = peek(imported("torch._dynamo.utils"_py), "orig_code_map"_py, "values"_py);
     auto found = hold(entry(originals, own(PyLong_FromVoidPtr(code.ptr()))));
     if (!found) found = resumedCode(code);
     return found && !found.is(code) ? beforeDynamo(found) : hold(code);
@@ -101,12 +101,12 @@ Object beforeDynamo(Handle code) {
 // A notebook's cell, or a module in an archive, has no file of its own.
 std::string textOfFile(Handle path, Handle globals) {
     if (auto found = textOnDisk(text(path)); !found.empty()) return found;
-    const auto lines = call(peek(imported("linecache"), "getlines"_py), path, globals ? globals : Handle(Py_None));
+    const auto lines = call(peek(imported("linecache"_py), "getlines"_py), path, globals ? globals : Handle(Py_None));
     return lines ? text(attempt(PyUnicode_Join((""_py).ptr(), lines.ptr()))) : "";
 }
 
 Object resumedCode(Handle code) {
-    const auto cache = peek(imported("torch._dynamo.resume_execution"), "ContinueExecutionCache"_py);
+    const auto cache = peek(imported("torch._dynamo.resume_execution"_py), "ContinueExecutionCache"_py);
     const auto by_address = peek(attribute(cache, "generated_code_metadata"_py), "values"_py);
     return peek(entry(by_address, own(PyLong_FromVoidPtr(code.ptr()))), "code"_py);
 }

@@ -91,7 +91,7 @@ std::string moduleOfFile(std::string_view path) {
 /// The module that gave an operator its implementation for fake tensors.
 std::string moduleOfFake(Handle qualified) {
     const auto registered =
-        entry(peek(imported("torch._library.simple_registry"), "singleton"_py, "_data"_py), qualified);
+        entry(peek(imported("torch._library.simple_registry"_py), "singleton"_py, "_data"_py), qualified);
     const auto holder = peek(registered, "fake_impl"_py);
     const auto kernel = attribute(holder ? holder : peek(registered, "abstract_impl"_py), "kernel"_py);
     const auto place = text(peek(kernel, "source"_py));
@@ -105,16 +105,17 @@ std::string registrar(const std::string& qualified) {
     if (space == "prims") {  // Inductor adds some that importing torch does not
         const auto name = qualified.substr(qualified.rfind(':') + 1);
         const auto key = own(PyUnicode_FromString(name.substr(0, name.find('.')).c_str()));
-        const bool is_inductors = !peek(imported("torch._prims"), key) && imported("torch._inductor.inductor_prims");
+        const bool is_inductors =
+            !peek(imported("torch._prims"_py), key) && imported("torch._inductor.inductor_prims"_py);
         return is_inductors ? "torch._inductor.inductor_prims" : "torch";
     }
     const auto bare = own(PyUnicode_FromString(qualified.substr(0, qualified.find('.')).c_str()));
     if (const auto definition =
-            call(attribute(peek(imported("torch._library.custom_ops"), "OPDEFS"_py), "get"_py), bare);
+            call(attribute(peek(imported("torch._library.custom_ops"_py), "OPDEFS"_py), "get"_py), bare);
         present(definition)) {
         return moduleName(peek(definition, "_init_fn"_py));
     }
-    const auto dump = text(call(peek(imported("torch._C"), "_dispatch_dump"_py), bare));
+    const auto dump = text(call(peek(imported("torch._C"_py), "_dispatch_dump"_py), bare));
     constexpr std::string_view mark = "debug: registered at ";
     const auto start = dump.find(mark);
     if (start == std::string::npos) return {};

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/capture/literal.h"
+#include "recorder/format/flat_map.h"
 #include "recorder/format/limits.h"
 
 namespace unspool::capture {
@@ -14,8 +15,8 @@ namespace {
 /// Enters one of torch._C's guards, so that the user's modes never see unspool's questions.
 class ScopedTorchGuard {
 public:
-    explicit ScopedTorchGuard(Handle name) : guard_(call(peek(imported("torch._C"), name))) {
-        call(attribute(guard_, "__enter__"_py));
+    explicit ScopedTorchGuard(Handle name) : guard_(call(peek(imported("torch._C"_py), name))) {
+        if (guard_) attempt(PyObject_CallMethodNoArgs(guard_.ptr(), ("__enter__"_py).ptr()));
     }
     ScopedTorchGuard(const ScopedTorchGuard&) = delete;
     ScopedTorchGuard& operator=(const ScopedTorchGuard&) = delete;
@@ -31,13 +32,14 @@ private:
 
 PyTypeObject* tensorBase() {
     static PyObject* base = nullptr;
-    if (base == nullptr) base = peek(imported("torch._C"), "TensorBase"_py).release().ptr();
+    if (base == nullptr) base = peek(imported("torch._C"_py), "TensorBase"_py).release().ptr();
     return reinterpret_cast<PyTypeObject*>(base);
 }
 
 /// A property or bound method as the C base class defines it, whatever a subclass puts in its place.
-Object baseAttribute(Handle tensor, Handle name) {
-    PyObject* descriptor = _PyType_Lookup(tensorBase(), name.ptr());
+template <Spelling Name>
+Object baseAttribute(Handle tensor) {
+    static PyObject* const descriptor = Py_XNewRef(_PyType_Lookup(tensorBase(), operator""_py<Name>().ptr()));
     if (descriptor == nullptr) return {};
     return attempt(Py_TYPE(descriptor)->tp_descr_get(descriptor, tensor.ptr(), nullptr));
 }
@@ -49,13 +51,25 @@ bool isPlain(Handle tensor) {
 
 std::vector<Number> readNumbers(Handle tuple) {
     std::vector<Number> numbers;
+    numbers.reserve(items(tuple).size());
     for (PyObject* each : items(tuple)) numbers.push_back(readNumber(each));
     return numbers;
 }
 
+/// Of a dtype or a layout. There is one object for each, which is never freed.
 std::string withoutTorch(Handle constant) {
+    static auto& names = *new FlatMap<PyObject*, std::string>;
+    if (const auto* known = names.find(constant.ptr())) return *known;
     const auto name = describe(constant);
-    return name.starts_with("torch.") ? name.substr(name.find('.') + 1) : name;
+    return name.starts_with("torch.") ? names[constant.inc_ref().ptr()] = name.substr(name.find('.') + 1) : name;
+}
+
+/// PyTorch prints one slowly, and most tensors are on the same device as the one before.
+std::string nameOfDevice(Handle device) {
+    static auto& latest = *new std::pair<Object, std::string>;
+    if (!latest.first || !isTrue(attempt(PyObject_RichCompare(device.ptr(), latest.first.ptr(), Py_EQ))))
+        latest = {hold(device), text(attempt(PyObject_Str(device.ptr())))};
+    return latest.second;
 }
 
 std::string shortDtype(const std::string& dtype) {
@@ -71,8 +85,8 @@ std::string shortDtype(const std::string& dtype) {
 std::string TensorFacts::brief() const {
     if (!shape) return (type.empty() ? shortDtype(dtype) + " tensor" : type) + ", shape unknown";
     std::string out = shortDtype(dtype) + "[";
-    for (const auto& size : *shape) out += (out.back() == '[' ? "" : ", ") + size.text;
-    return out + "] " + device;
+    for (const auto& size : *shape) out.append(out.back() == '[' ? "" : ", ").append(size.text);
+    return std::move(out.append("] ").append(device));
 }
 
 bool isTensor(Handle object) {
@@ -99,7 +113,7 @@ std::string printed(Handle expression) {
 }
 
 Number readNumber(Handle number) {
-    if (!isSymbolic(number)) return {describe(number), false, false, {}};
+    if (!number || PyLong_CheckExact(number.ptr()) || !isSymbolic(number)) return {describe(number), false, false, {}};
     const auto node = peek(number, "node"_py);
     const auto expression = peek(node, "_expr"_py);
     const auto hint = peek(node, "_hint"_py);
@@ -112,35 +126,35 @@ Number readNumber(Handle number) {
 TensorFacts readTensor(Handle tensor, bool with_stride) {
     TensorFacts facts;
     const ScopedTorchGuard shield("DisableTorchFunction"_py);
-    facts.dtype = withoutTorch(baseAttribute(tensor, "dtype"_py));
+    facts.dtype = withoutTorch(baseAttribute<"dtype">(tensor));
     if (!isPlain(tensor)) {
         facts.type = typeName(tensor);
         return facts;
     }
     auto device = peek(tensor, "_fake_device"_py);
     if (!device) device = peek(tensor, "fake_device"_py);
-    if (!device) device = baseAttribute(tensor, "device"_py);
-    if (typeName(device) == "torch.device") facts.device = text(attempt(PyObject_Str(device.ptr())));
-    if (const auto shape = baseAttribute(tensor, "shape"_py)) facts.shape = readNumbers(shape);
+    if (!device) device = baseAttribute<"device">(tensor);
+    if (typeName(device) == "torch.device") facts.device = nameOfDevice(device);
+    if (const auto shape = baseAttribute<"shape">(tensor)) facts.shape = readNumbers(shape);
     if (with_stride) {
-        facts.layout = withoutTorch(baseAttribute(tensor, "layout"_py));
-        facts.requires_grad = isTrue(baseAttribute(tensor, "requires_grad"_py));
-        if (facts.layout == "strided") facts.stride = readNumbers(call(baseAttribute(tensor, "stride"_py)));
+        facts.layout = withoutTorch(baseAttribute<"layout">(tensor));
+        facts.requires_grad = isTrue(baseAttribute<"requires_grad">(tensor));
+        if (facts.layout == "strided") facts.stride = readNumbers(call(baseAttribute<"stride">(tensor)));
     }
     return facts;
 }
 
 Object gradFnOf(Handle tensor) {
     const ScopedTorchGuard shield("DisableTorchFunction"_py);
-    return baseAttribute(tensor, "grad_fn"_py);
+    return baseAttribute<"grad_fn">(tensor);
 }
 
 bool gradEnabled() {
-    return isTrue(call(peek(imported("torch"), "is_grad_enabled"_py)));
+    return isTrue(call(peek(imported("torch"_py), "is_grad_enabled"_py)));
 }
 
 std::string autocastState() {
-    const auto torch = imported("torch");
+    const auto torch = imported("torch"_py);
     std::string state;
     for (const Handle device : {"cpu"_py, "cuda"_py}) {
         if (!isTrue(call(peek(torch, "is_autocast_enabled"_py), device))) continue;
@@ -154,9 +168,9 @@ Object tensorData(Handle tensor) {
     if (typeName(tensor) != "Tensor") return {};
     const ScopedTorchGuard functions("DisableTorchFunction"_py);
     const ScopedTorchGuard dispatch("_DisableTorchDispatch"_py);
-    const auto count = integer(call(baseAttribute(tensor, "numel"_py)));
+    const auto count = integer(call(baseAttribute<"numel">(tensor)));
     if (!count || static_cast<std::size_t>(*count) > limits::constant_items) return {};
-    return call(baseAttribute(tensor, "tolist"_py));
+    return call(baseAttribute<"tolist">(tensor));
 }
 
 }  // namespace unspool::capture

@@ -32,7 +32,7 @@ bool passesArgumentsOn(Handle code) {
 }
 
 std::string stanceInForce() {
-    return text(peek(imported("torch._dynamo.eval_frame"), "_stance"_py, "stance"_py));
+    return text(peek(imported("torch._dynamo.eval_frame"_py), "_stance"_py, "stance"_py));
 }
 
 }  // namespace
@@ -63,8 +63,8 @@ void CompiledObjects::wrapping(Call& call) {
     if (!call.exception()) calls_->made(peek(call.argument(0), "callback"_py));
     const auto made = call.exception() ? nullptr : add(call.argument(1));
     if (!made) return;
-    const auto loaded = python::call(peek(imported("torch._C._dynamo.eval_frame"), "_debug_get_precompile_entries"_py),
-                                     made->code.object());
+    const auto loaded = python::call(
+        peek(imported("torch._C._dynamo.eval_frame"_py), "_debug_get_precompile_entries"_py), made->code.object());
     if (!items(loaded).empty()) {
         made->cause = Cause::precompiled;
         return;

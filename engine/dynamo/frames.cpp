@@ -103,10 +103,9 @@ void Frames::writeLocal(Frame& frame, Handle name, Handle tracker) {
             return writer_.write(owner(cell.value), SlotKind::contents, 0, values_.idOf(tracker));
         if (!tracker) return;
     }
-    const auto* key = names_.find(name);
-    if (key == nullptr) key = &names_.add(name, writer_.name(text(name)));
+    const auto key = values_.nameOf(name);
     const bool unbound = !tracker || classOf(tracker).kind == ValueKind::null;
-    writer_.write(owner(frame.row.id), SlotKind::local, raw(*key), unbound ? ValueId{} : values_.idOf(tracker));
+    writer_.write(owner(frame.row.id), SlotKind::local, raw(key), unbound ? ValueId{} : values_.idOf(tracker));
 }
 
 // Dicts keep their order, so nearly always this is one pass that compares addresses.

@@ -90,7 +90,6 @@ private:
     AttemptId attempt_;
     Values values_;
     std::unordered_map<PyObject*, Frame> frames_;  // running ones, and generators
-    python::IdentityMap<TextId> names_;
     std::vector<Frame*> running_;
 };
 

@@ -47,8 +47,8 @@ void Guards::store(capture::RowWriter& writer, CompileId compile, Handle output)
         const auto source = peek(guard, "originating_source"_py);
         GuardEntry made{sourceName(source), text(peek(maker, "__name__"_py)), {}, origin.step};
         const auto checks = peek(guard, "code_list"_py);
-        for (PyObject* check : items(checks)) made.check += (made.check.empty() ? "" : "\n") + text(check);
-        made.check = cut(made.check, limits::message, limits::cut_mark);
+        for (PyObject* check : items(checks)) made.check.append(made.check.empty() ? "" : "\n").append(text(check));
+        if (made.check.size() > limits::message) made.check = cut(made.check, limits::message, limits::cut_mark);
         auto name = withoutScope(made.source);
         auto& first = by_source_[keyOf(name)];
         values_.watch(source, std::move(name), made.kind, origin.step);

@@ -28,7 +28,7 @@ void LateHooks::called(Handle callee, const ProblemRow& site) {
 
 void LateHooks::store(capture::RowWriter& writer) {
     const auto all = std::exchange(unhooked_, {});
-    if (!isTrue(attribute(imported("torch._dynamo.config"), "skip_nnmodule_hook_guards"_py))) return;
+    if (!isTrue(attribute(imported("torch._dynamo.config"_py), "skip_nnmodule_hook_guards"_py))) return;
     const Traced* first = nullptr;
     std::int64_t count = 0;
     for (const auto& [address, each] : all) {

@@ -25,7 +25,7 @@ std::string argumentOf(Handle instruction, std::string_view opname) {
     const auto number = peek(instruction, "arg"_py);
     const auto value = peek(instruction, "argval"_py);
     if (opname == "BINARY_OP") {
-        const auto operators = peek(imported("opcode"), "_nb_ops"_py);
+        const auto operators = peek(imported("opcode"_py), "_nb_ops"_py);
         const auto index = static_cast<std::size_t>(smallInteger(number));
         if (index < items(operators).size()) return text(items(items(operators)[index])[1]);
     }

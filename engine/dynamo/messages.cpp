@@ -18,7 +18,7 @@ void Messages::worded(const Call& call) {
         if (!parts.hints.empty()) parts.hints += hint_separator;
         parts.hints += bounded(text(hint));
     }
-    const auto link_of = peek(imported("torch._dynamo.exc"), "get_gbid_documentation_link"_py);
+    const auto link_of = peek(imported("torch._dynamo.exc"_py), "get_gbid_documentation_link"_py);
     parts.link = text(python::call(link_of, call.argument(0, "gb_type"_py)));
     if (recent_.size() == most_kept) recent_.pop_back();
     recent_.push_front(std::move(parts));

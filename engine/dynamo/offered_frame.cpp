@@ -29,7 +29,7 @@ constexpr std::array reason_signs{
 };
 
 bool inDispatchMode() {
-    const auto test = peek(imported("torch.utils._python_dispatch"), "is_in_torch_dispatch_mode"_py);
+    const auto test = peek(imported("torch.utils._python_dispatch"_py), "is_in_torch_dispatch_mode"_py);
     // 2.4 never skips for a mode. Its test takes no argument, so the call fails there.
     return isTrue(call(test, Handle(Py_False)));
 }
@@ -44,13 +44,13 @@ Cause causeOf(const OfferedFrame& offer, const capture::Code& code, Handle resul
     if (offer.rule && offer.rule->skipped) return Cause::rule;
     if (offer.has_tensor == false) return Cause::no_tensor;
     if (offer.has_tensor == true && peek(result, "apply_to_code"_py).is(Handle(Py_False))) return Cause::disabled;
-    if (isTrue(attribute(imported("torch._dynamo.config"), "disable"_py))) return Cause::dynamo_disabled;
+    if (isTrue(attribute(imported("torch._dynamo.config"_py), "disable"_py))) return Cause::dynamo_disabled;
     if (inDispatchMode()) return Cause::dispatch_mode;
     if (code.generator)
         return smallInteger(attribute(offer.frame, "f_lasti"_py)) > 0 ? Cause::already_running : Cause::generator;
     if (name == "__setattr__" || name == "__new__" || name == "_make" || name == "__init__")
         return Cause::special_method;
-    const auto generated = peek(imported("torch._dynamo.convert_frame"), "output_codes"_py, "seen_ids"_py);
+    const auto generated = peek(imported("torch._dynamo.convert_frame"_py), "output_codes"_py, "seen_ids"_py);
     if (code.path == "<string>" ||
         (generated && PySet_Check(generated.ptr()) &&
          PySet_Contains(generated.ptr(), own(PyLong_FromVoidPtr(offer.code.ptr())).ptr()) == 1)) {

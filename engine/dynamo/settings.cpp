@@ -49,7 +49,7 @@ std::string nameBehind(Handle callable) {
 }  // namespace
 
 std::string readSettings(Handle callback, Handle backend) {
-    const auto config = imported("torch._dynamo.config");
+    const auto config = imported("torch._dynamo.config"_py);
     const auto known = peek(config, "_config"_py);
     std::string lines;
     for (const auto list : {settings_read, settings_noted}) {
@@ -76,7 +76,7 @@ Object optionsOf(Handle backend) {
 }
 
 Modes readModes() {
-    const auto torch = imported("torch");
+    const auto torch = imported("torch"_py);
     const auto ask = [&](Handle function) { return capture::describe(call(peek(torch, function))); };
     const auto autocast = capture::autocastState();
     return {{"grad", ask("is_grad_enabled"_py)},

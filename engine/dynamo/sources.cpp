@@ -16,7 +16,7 @@ const Sources::Named& Sources::named(Handle source) {
     const auto base = peek(source, "base"_py);
     const Named* prefix = !name.empty() && inherits(base, "Source") ? &named(base) : nullptr;
     const auto id = prefix != nullptr && name.starts_with(prefix->name)
-                        ? writer_.text(name.substr(prefix->name.size()), prefix->id)
+                        ? writer_.text(std::string_view(name).substr(prefix->name.size()), prefix->id)
                         : writer_.text(name);
     return known_.add(source, {std::move(name), id});
 }

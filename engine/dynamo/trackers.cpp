@@ -2,6 +2,7 @@
 
 #include "engine/capture/literal.h"
 #include "engine/dynamo/treatments.h"
+#include "recorder/format/flat_map.h"
 #include "recorder/format/text.h"
 
 namespace unspool::dynamo {
@@ -104,7 +105,7 @@ TrackerClass classify(Handle tracker) {
 }
 
 bool isTracker(Handle object) {
-    return inherits(object, "VariableTracker");
+    return object && !PyFunction_Check(object.ptr()) && inherits(object, "VariableTracker");
 }
 
 std::string_view nameOfType(Handle type) {
@@ -136,12 +137,11 @@ Callee unwrapped(Handle tracker, Object callable, capture::Codes& codes) {
 
 const TrackerClass& classOf(Handle tracker) {
     // Dynamo's classes live as long as the process, and so does this.
-    static auto& classes = *new std::unordered_map<PyTypeObject*, TrackerClass>;
+    static auto& classes = *new StableMap<PyTypeObject*, TrackerClass>;
     auto* type = Py_TYPE(tracker.ptr());
-    const auto known = classes.find(type);
-    if (known != classes.end()) return known->second;
+    if (const auto* known = classes.find(type)) return *known;
     Py_INCREF(type);
-    return classes.emplace(type, classify(tracker)).first->second;
+    return classes[type] = classify(tracker);
 }
 
 Object realised(Handle tracker) {

@@ -24,7 +24,8 @@ bool isNonstrict(Handle tracker, Handle callable) {
     if (isTrue(peek(tracker, "nonstrict_traceable"_py)) ||
         text(peek(tracker, "kind"_py, "_value_"_py)) == "nonstrict_trace")
         return true;
-    const auto ids = peek(imported("torch._dynamo.trace_rules"), "_nonstrict_trace_callable_ids"_py, "function_ids"_py);
+    const auto ids =
+        peek(imported("torch._dynamo.trace_rules"_py), "_nonstrict_trace_callable_ids"_py, "function_ids"_py);
     return ids && PySet_Check(ids.ptr()) &&
            PySet_Contains(ids.ptr(), own(PyLong_FromVoidPtr(callable.ptr())).ptr()) == 1;
 }
@@ -38,7 +39,7 @@ Cause treatmentOf(Handle tracker, FunctionKind kind, Handle callable) {
     if (PyFunction_Check(callable.ptr())) {
         if (isTrue(peek(callable, "_dynamo_marked_constant"_py))) return Cause::constant_result;
         if (isNonstrict(tracker, callable)) return Cause::nonstrict_trace;
-        if (peek(imported("torch._dynamo.decorators"), "patch_dynamo_config"_py).is(callable))
+        if (peek(imported("torch._dynamo.decorators"_py), "patch_dynamo_config"_py).is(callable))
             return Cause::config_patch;
     }
     return kind == FunctionKind::torch && capture::RuleTrails::allowedInGraph(callable) ? Cause::allow_in_graph

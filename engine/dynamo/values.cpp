@@ -41,7 +41,7 @@ Values::Values(capture::RowWriter& writer, capture::Codes& codes, Sources& sourc
 
 TrackerId Values::trackerId(Handle tracker, const TrackerClass& known, FunctionKind function) {
     const auto type = pythonTypeOf(tracker);
-    auto& [remembered, id] = trackers_[{&known, type.data(), function}];
+    auto& [remembered, id] = trackers_[{&known, {type.data(), function}}];
     if (!given(id) || remembered != type) id = writer_.tracker(known.name, remembered = type, known.kind, function);
     return id;
 }
@@ -125,14 +125,20 @@ ValueId Values::idOf(Handle tracker, int depth) {
         null_ = row.id;
     }
     auto& value = known_.add(key, {row.id, known.kind});
-    writer_.append(row);
     if (known.kind == ValueKind::generator) {  // its frame may hold the generator itself
-        row.target = raw(scope_.frame_of(peek(tracker, "inline_tracer"_py)));
         writer_.append(row);
+        row.target = raw(scope_.frame_of(peek(tracker, "inline_tracer"_py)));
     }
+    const auto id = row.id;
+    writer_.append(std::move(row));
     if (known.kind != ValueKind::constant && known.kind != ValueKind::lazy)
         storeParts(tracker, known, value, depth + 1);
-    return row.id;
+    return id;
+}
+
+TextId Values::nameOf(Handle name) {
+    const auto* known = names_.find(name);
+    return known != nullptr ? *known : names_.add(name, writer_.name(text(name)));
 }
 
 void Values::setAtBirth(ValueId value, SlotKind kind, std::int64_t key, ValueId held) {
@@ -142,7 +148,7 @@ void Values::setAtBirth(ValueId value, SlotKind kind, std::int64_t key, ValueId 
 void Values::storeParts(Handle tracker, const TrackerClass& known, Known& value, int depth) {
     for (const Handle part : known.parts) {
         if (const auto held = peek(tracker, part); inherits(held, "VariableTracker")) {
-            setAtBirth(value.id, SlotKind::attribute, raw(writer_.name(text(part))), idOf(held, depth));
+            setAtBirth(value.id, SlotKind::attribute, raw(nameOf(part)), idOf(held, depth));
         }
     }
     if (isContainer(known.kind)) storeItems(peek(tracker, "items"_py), value, 0, depth);
@@ -269,7 +275,7 @@ void Values::attributeRead(Handle tracker, Handle name, Handle value) {
         classOf(realised(value)).kind == ValueKind::function) {
         return;
     }
-    const auto key = writer_.name(text(name));
+    const auto key = nameOf(name);
     if (object->seen.size() >= limits::value_children || std::ranges::count(object->seen, key) > 0) return;
     object->seen.push_back(key);
     writer_.write(owner(object->id), SlotKind::seen, raw(key), idOf(value));

@@ -28,6 +28,7 @@ public:
 
     /// Describes a tracker the first time that it is seen. None for a tracker that marks a slot as empty.
     ValueId idOf(python::Handle tracker, int depth = 0);
+    TextId nameOf(python::Handle name);
     /// A cell for a variable that Dynamo, up to 2.5, keeps as a plain local.
     ValueId standInCell(std::string_view origin);
     void share(ValueId cell, CodeId code, TextId name, FrameId owner);
@@ -70,7 +71,9 @@ private:
     StepId maker_{};
     python::IdentityMap<Known> known_;  // a lazy tracker is known by its cache, which its copies share
     /// By the address of the type's name, which is checked: a class may be freed, and another take its place.
-    std::map<std::tuple<const TrackerClass*, const char*, FunctionKind>, std::pair<std::string, TrackerId>> trackers_;
+    FlatMap<std::pair<const TrackerClass*, std::pair<const char*, FunctionKind>>, std::pair<std::string, TrackerId>>
+        trackers_;
+    python::IdentityMap<TextId> names_;
     ValueId null_{};  // one in five trackers is a NULL, and they are all alike
     std::vector<Suspect> suspects_;
 };

@@ -31,7 +31,7 @@ Object programException(Handle tracer) {
 std::string compileLabel(const Call& call) {
     auto id = hold(call.argumentOf("CompileId"));
     if (!id)
-        id = python::call(attribute(peek(imported("torch._guards"), "CompileContext"_py), "current_compile_id"_py));
+        id = python::call(attribute(peek(imported("torch._guards"_py), "CompileContext"_py), "current_compile_id"_py));
     return present(id) ? text(python::attempt(PyObject_Str(id.ptr()))) : "";
 }
 

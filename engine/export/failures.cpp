@@ -51,7 +51,7 @@ constexpr std::array word_signs{
 };
 
 bool isRegistered(Handle value) {
-    const auto nodes = peek(imported("torch.utils._pytree"), "SUPPORTED_NODES"_py);
+    const auto nodes = peek(imported("torch.utils._pytree"_py), "SUPPORTED_NODES"_py);
     return static_cast<bool>(entry(nodes, reinterpret_cast<PyObject*>(Py_TYPE(value.ptr()))));
 }
 

@@ -56,7 +56,7 @@ std::vector<int> depthsOf(Handle bytecode, std::span<PyObject* const> all) {
 }  // namespace
 
 Listing::Listing(capture::RowWriter& writer, const capture::Code& function, Handle code) {
-    const auto bytecode = call(peek(imported("dis"), "Bytecode"_py), code);
+    const auto bytecode = call(peek(imported("dis"_py), "Bytecode"_py), code);
     const auto listed = bytecode ? attempt(PySequence_List(bytecode.ptr())) : Object();
     const auto all = items(listed);
     const auto depths = frames_keep_depth ? std::vector<int>(all.size()) : depthsOf(bytecode, all);

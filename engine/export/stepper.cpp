@@ -3,6 +3,7 @@
 #include <frameobject.h>
 #include <pthread.h>
 #include <array>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/python/frame.h"
@@ -34,9 +35,9 @@ int offsetOf(Handle frame) {
 }
 
 Interest Stepper::interestIn(PyObject* code) {
-    auto& known = known_[code];
-    if (!known.code.watches(code)) known = {WeakIdentity(code), listener_.interestIn(code)};
-    return known.interest;
+    if (const auto* known = known_.find(code)) return *known;
+    codes_.push_back(hold(code));
+    return known_[code] = listener_.interestIn(code);
 }
 
 void Stepper::entered(Handle frame, Interest interest) {

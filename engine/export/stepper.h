@@ -2,10 +2,10 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "engine/python/object.h"
+#include "recorder/format/flat_map.h"
 
 namespace unspool::exporting {
 
@@ -40,10 +40,6 @@ public:
 
 private:
     struct Events;
-    struct Known {
-        python::WeakIdentity code;
-        Interest interest{};
-    };
 
     Interest interestIn(PyObject* code);
     void entered(python::Handle frame, Interest interest);
@@ -54,7 +50,8 @@ private:
 
     Listener& listener_;
     Stepper* outer_;
-    std::unordered_map<PyObject*, Known> known_;
+    FlatMap<PyObject*, Interest> known_;
+    std::vector<python::Object> codes_;  // so that no other code gets their addresses
     const void* hidden_by_ = nullptr;
     std::vector<const void*> open_;  // the frames that are being stepped through
     bool failed_ = false;

@@ -68,7 +68,7 @@ const PyObject* identityOfModule(Handle module) {
 // Up to 2.5, the model is traced through a wrapper that turns its in-place operations into pure ones.
 Object fakeTensorIn(Handle object) {
     if (typeName(object) != "FunctionalTensor") return typeName(object) == "FakeTensor" ? hold(object) : Object();
-    auto inner = call(peek(imported("torch"), "_from_functional_tensor"_py), peek(object, "elem"_py));
+    auto inner = call(peek(imported("torch"_py), "_from_functional_tensor"_py), peek(object, "elem"_py));
     return typeName(inner) == "FakeTensor" ? inner : Object();
 }
 
@@ -98,9 +98,8 @@ TextId Values::nameOf(Handle name) {
 }
 
 Values::Known* Values::find(const PyObject* address) {
-    const auto found = known_.find(address);
-    return found != known_.end() && (found->second.strong || found->second.weak.watches(address)) ? &found->second
-                                                                                                  : nullptr;
+    auto* found = known_.find(address);
+    return found != nullptr && (found->strong || found->weak.watches(address)) ? found : nullptr;
 }
 
 ValueRow Values::describe(Handle object, ValueKind kind) {
@@ -231,12 +230,17 @@ void Values::update() {
     };
     std::erase_if(newest_held_, [&](const PyObject* address) {
         auto* known = find(address);
-        return known == nullptr || (is_gone(*known) && known_.erase(address) > 0);
+        if (known != nullptr && !is_gone(*known)) return false;
+        known_.erase(address);
+        return true;
     });
     if (newest_held_.size() > most_newest) newest_held_.erase(newest_held_.begin(), newest_held_.end() - most_newest);
     if (known_.size() < sweep_at_) return;
-    for (auto each = known_.begin(); each != known_.end();)
-        each = is_gone(each->second) ? known_.erase(each) : std::next(each);
+    std::vector<const PyObject*> gone;
+    known_.each([&](const PyObject* address, Known& each) {
+        if (is_gone(each)) gone.push_back(address);
+    });
+    for (const auto* address : gone) known_.erase(address);
     std::erase_if(traced_, [](const auto& each) { return !each.second.tensor.object(); });
     sweep_at_ = std::max(least_sweep, 2 * known_.size());
 }

@@ -59,7 +59,7 @@ private:
     capture::RowWriter& writer_;
     capture::Codes& codes_;
     capture::FxGraphs& graphs_;
-    std::unordered_map<const PyObject*, Known> known_;
+    StableMap<const PyObject*, Known> known_;
     std::unordered_map<const PyObject*, Traced> traced_;
     std::unordered_map<const PyObject*, std::pair<python::WeakIdentity, std::string>> modules_;
     python::IdentityMap<TextId> names_;

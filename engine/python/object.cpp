@@ -37,6 +37,10 @@ Object imported(const char* name) {
     return hold(PyDict_GetItemString(PyImport_GetModuleDict(), name));
 }
 
+Object imported(Handle name) {
+    return hold(entry(PyImport_GetModuleDict(), name));
+}
+
 std::string text(Handle object) {
     if (!object || !PyUnicode_Check(object.ptr())) return {};
     if (PyUnicode_IS_COMPACT_ASCII(object.ptr())) {

@@ -53,6 +53,7 @@ Handle entry(Handle dict, Handle key);
 std::span<PyObject* const> items(Handle sequence);
 /// A module that is already imported, or null.
 Object imported(const char* name);
+Object imported(Handle name);
 
 inline bool present(Handle object) {
     return object && !object.is_none();

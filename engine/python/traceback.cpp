@@ -21,7 +21,7 @@ std::string printedFramesOf(Handle exception, bool with_source) {
         const auto path = peek(code, "co_filename"_py);
         out += formatted("  File \"{}\", line {}, in {}\n", text(path), line, text(peek(code, "co_name"_py)));
         if (!with_source) continue;
-        const auto source = text(call(peek(imported("linecache"), "getline"_py), path, own(PyLong_FromLong(line))));
+        const auto source = text(call(peek(imported("linecache"_py), "getline"_py), path, own(PyLong_FromLong(line))));
         if (!trimmed(source).empty()) out += formatted("    {}\n", trimmed(source));
     }
     return cut(out, limits::message, limits::cut_mark);

@@ -1,7 +1,6 @@
 // Rows as bytes, for the ring and for bundles. Each field is a varint of (number << 2 | type), then any text.
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +20,7 @@ struct Field {
 };
 
 template <class T>
-Field toField(const T& value) {
+[[gnu::always_inline]] inline Field toField(const T& value) {
     if constexpr (Id<T>) {
         return given(value) ? Field{Field::Type::integer, raw(value), {}} : Field{};
     } else if constexpr (Worded<T>) {
@@ -54,7 +53,7 @@ void fromField(const Field& field, T& value) {
 
 inline constexpr std::size_t longest_varint = 10;
 
-inline char* putField(char* out, const Field& field) {
+[[gnu::always_inline]] inline char* putField(char* out, const Field& field) {
     const auto number =
         field.type == Field::Type::integer ? static_cast<std::uint64_t>(field.integer) : field.text.size();
     std::uint64_t head = number << 2U | static_cast<std::uint64_t>(field.type);
@@ -64,39 +63,43 @@ inline char* putField(char* out, const Field& field) {
 }
 
 template <class Row>
-auto toFields(const Row& row) {
-    return std::apply([](const auto&... members) { return std::array{toField(members)...}; }, row.fields());
+std::size_t roomFor(const Row& row) {
+    const auto add = [](const auto&... members) { return ((longest_varint + toField(members).text.size()) + ...); };
+    return std::apply(add, row.fields());
 }
 
-template <std::size_t Count>
-std::size_t roomFor(const std::array<Field, Count>& fields) {
-    std::size_t room = Count * longest_varint;
-    for (const auto& field : fields) room += field.text.size();
-    return room;
+template <class Row>
+char* putRow(char* out, const Row& row) {
+    auto put = [out](const auto&... members) mutable { return ((out = putField(out, toField(members))), ...); };
+    return std::apply(put, row.fields());
 }
 
 /// These take one field off the front of `bytes`. Most are small numbers.
 Field takeLongField(std::string_view& bytes);
-inline Field takeField(std::string_view& bytes) {
-    if (bytes.size() < 4 || (bytes[0] & 2) != 0) return takeLongField(bytes);
+inline void takeField(std::string_view& bytes, Field& field) {
     std::uint64_t head = 0;
-    for (std::size_t at = 0; at < 4; ++at) {
+    for (std::size_t at = 0; bytes.size() >= 4 && (bytes[0] & 2) == 0 && at < 4; ++at) {
         head |= static_cast<std::uint64_t>(bytes[at] & 0x7F) << (7 * at);
         if ((bytes[at] & 0x80) != 0) continue;
         bytes.remove_prefix(at + 1);
-        return {static_cast<Field::Type>(head & 3U), static_cast<std::int64_t>(head >> 2U), {}};
+        field.type = static_cast<Field::Type>(head & 3U);
+        field.integer = static_cast<std::int64_t>(head >> 2U);
+        field.text = {};
+        return;
     }
-    return takeLongField(bytes);
+    field = takeLongField(bytes);
+}
+inline Field takeField(std::string_view& bytes) {
+    Field field;
+    takeField(bytes, field);
+    return field;
 }
 
 template <class Entry>
 void appendEntry(std::string& bytes, const Entry& entry) {
-    const auto fields = toFields(entry);
     const auto start = bytes.size();
-    bytes.resize(start + roomFor(fields));
-    char* out = bytes.data() + start;
-    for (const auto& field : fields) out = putField(out, field);
-    bytes.resize(static_cast<std::size_t>(out - bytes.data()));
+    bytes.resize(start + roomFor(entry));
+    bytes.resize(static_cast<std::size_t>(putRow(bytes.data() + start, entry) - bytes.data()));
 }
 
 template <class Entry>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "recorder/format/spelling.h"
 #include "recorder/format/text.h"
@@ -50,8 +51,9 @@ std::string_view issuedKey(std::string_view text) {
         "sk-",   "sk_live_", "sk_test_", "rk_live_",  "hf_",   "ghp_",  "gho_",  "ghu_",  "ghs_",
         "ghr_",  "gsk_",     "glpat-",   "xoxb-",     "xoxp-", "xoxa-", "xoxs-", "xapp-", "github_pat_",
         "ya29.", "npm_",     "nvapi-",   "wandb_v1_", "akia",  "aiza",  "eyj"};
+    const char first = lower(text[0]), second = lower(text[1]);
     for (const auto prefix : prefixes) {
-        if (lower(text[0]) != prefix[0] || commonLength(text, prefix) < prefix.size()) continue;
+        if (first != prefix[0] || second != prefix[1] || commonLength(text, prefix) < prefix.size()) continue;
         auto key = leading(text, [](char letter) { return isOfToken(letter) && letter != '/' && letter != '='; });
         while (key.ends_with('.')) key.remove_suffix(1);
         const auto body = key.substr(std::min(prefix.size(), key.size()));
@@ -111,18 +113,25 @@ std::string_view namedValue(std::string_view text, std::size_t at, bool is_sourc
     return is_text && isCredential(name, value) ? value : "";
 }
 
-unsigned startOf(std::string_view text) {
-    unsigned hash = 0;
-    for (const char letter : text.substr(0, 3)) hash = hash * 41 + static_cast<unsigned char>(lower(letter));
-    return hash & 0xFFFFU;
+/// A hash of the first four bytes, which is the same for both cases of a letter.
+unsigned startOf(const char* text) {
+    constexpr std::uint32_t lower_case = 0x20202020, golden_ratio = 0x9E3779B1;
+    std::uint32_t start = 0;
+    std::memcpy(&start, text, sizeof start);
+    return (start | lower_case) * golden_ratio >> 19U;
 }
 
 }  // namespace
 
 CredentialName credentialName(std::string_view path) {
     while (!path.empty() && !isAlphanumeric(path.back())) path.remove_suffix(1);
-    // Every name below ends in one of these letters, and few others are worth a closer look.
-    if (path.empty() || !contains("detlsnyh", std::string(1, lower(path.back())))) return CredentialName::no;
+    // Every name below ends in one of these ways, and few others are worth a closer look.
+    constexpr std::array<std::string_view, 11> endings{"ey", "rd", "wd", "se", "et", "al",
+                                                       "ls", "on", "en", "th", "ie"};
+    if (path.size() < 4) return CredentialName::no;
+    const std::array last{lower(path[path.size() - 2]), lower(path.back())};
+    const std::string_view ending(last.data(), last.size());
+    if (std::ranges::count(endings, ending) == 0) return CredentialName::no;
     auto name = lowered(path.substr(path.size() - std::min<std::size_t>(path.size(), 20)));
     std::ranges::replace(name, '-', '_');
     const auto ends_with_any = [&](std::initializer_list<std::string_view> ends) {
@@ -187,7 +196,7 @@ void SecretTexts::add(std::string_view secret) {
     while (!secret.empty()) {
         const auto piece = leading(secret, is_plain);
         if (piece.size() >= shortest) {
-            starts_.set(startOf(piece));
+            starts_.set(startOf(piece.data()));
             secrets_.insert(lowered(piece));
         }
         secret.remove_prefix(std::min(piece.size() + 1, secret.size()));
@@ -197,8 +206,8 @@ void SecretTexts::add(std::string_view secret) {
 std::vector<std::string_view> SecretTexts::foundIn(std::string_view text) const {
     std::vector<std::string_view> all;
     for (std::size_t at = 0; !secrets_.empty() && at + shortest <= text.size(); ++at) {
+        if (!starts_[startOf(&text[at])]) continue;
         const auto rest = text.substr(at);
-        if (!starts_[startOf(rest)]) continue;
         const auto start = lowered(rest.substr(0, shortest));
         std::size_t longest = 0;
         for (auto each = secrets_.lower_bound(start); each != secrets_.end() && each->starts_with(start); ++each) {

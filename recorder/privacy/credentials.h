@@ -35,7 +35,7 @@ public:
     std::vector<std::string_view> foundIn(std::string_view text) const;
 
 private:
-    std::bitset<1U << 16U> starts_;
+    std::bitset<1U << 13U> starts_;
     std::set<std::string, std::less<>> secrets_;
 };
 

@@ -48,7 +48,7 @@ std::size_t numberLength(std::string_view text) {
 }
 
 /// A bracket that is still open at the end of a line counts only if the next line is indented or blank.
-void followBrackets(std::string_view text, std::size_t at, int& depth) {
+[[gnu::always_inline]] inline void followBrackets(std::string_view text, std::size_t at, int& depth) {
     switch (text[at]) {
         case '(':
         case '[':
@@ -113,6 +113,7 @@ std::string contentsOf(std::string_view string) {
     if (string.starts_with('b')) string.remove_prefix(1);
     const char quote = string[0];
     if (string.ends_with(limits::cut_mark)) string.remove_suffix(std::string_view(limits::cut_mark).size());
+    if (string.find('\\') == std::string_view::npos) return std::string(string.substr(1, string.find(quote, 1) - 1));
     std::string out;
     for (std::size_t at = 1; at < string.size() && string[at] != quote; ++at) {
         if (string[at] != '\\' || at + 1 == string.size()) {
@@ -131,8 +132,12 @@ std::string contentsOf(std::string_view string) {
 
 double magnitudeOf(std::string_view number) {
     number = withoutSign(number);
+    const auto* end = number.data() + number.size();
+    // Most are whole and short, and those parse several times as fast.
+    if (std::uint32_t whole = 0; std::from_chars(number.data(), end, whole) == std::from_chars_result{end, {}})
+        return whole;
     double value = 0;
-    std::from_chars(number.data(), number.data() + number.size(), value);
+    std::from_chars(number.data(), end, value);
     return value;
 }
 

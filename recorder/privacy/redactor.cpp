@@ -17,19 +17,6 @@ std::uint64_t keyOfString(std::string_view contents) {
     return std::hash<std::string_view>()(contents.substr(0, compared_bytes)) | std::uint64_t{1} << 63U;
 }
 
-/// A number is the same one with either sign, as an int or a float, and in single precision.
-std::uint64_t keyOfLiteral(std::string_view literal) {
-    constexpr double largest = 1e38;
-    if (!isDigit(literal[0]) && literal[0] != '-') return keyOfString(contentsOf(literal));
-    return std::bit_cast<std::uint32_t>(static_cast<float>(std::min(magnitudeOf(literal), largest)));
-}
-
-bool isOneDigit(std::string_view literal) {
-    if (!isDigit(literal[0]) && literal[0] != '-') return false;
-    const auto magnitude = magnitudeOf(literal);
-    return magnitude < 10 && magnitude == std::floor(magnitude);
-}
-
 bool endsWithAny(std::string_view text, std::initializer_list<std::string_view> ends) {
     return std::ranges::any_of(ends, [&](std::string_view each) { return text.ends_with(each); });
 }
@@ -74,6 +61,7 @@ void withholdPrintedArrays(std::string& text) {
 }
 
 void mask(std::string& text, const std::vector<std::string_view>& parts, std::string_view mark) {
+    if (parts.empty()) return;
     Edits edits(text);
     for (const auto part : parts) edits.replace(part, mark);
     edits.apply();
@@ -87,14 +75,30 @@ bool setsValue(std::string_view line) {
 
 }  // namespace
 
+// A number is the same one with either sign, as an int or a float, and in single precision.
+Identity Identity::of(std::string_view literal) {
+    constexpr double largest = 1e38;
+    Identity made;
+    if (literal.empty() || (!isDigit(literal[0]) && literal[0] != '-')) {
+        made.key = keyOfString(literal.empty() ? "" : contentsOf(literal));
+        made.is_trivial = literal == "''";
+        return made;
+    }
+    const auto magnitude = magnitudeOf(literal);
+    made.key = std::uint64_t{std::bit_cast<std::uint32_t>(static_cast<float>(std::min(magnitude, largest)))} + 1;
+    made.is_number = isNumber(literal);
+    made.is_trivial = magnitude < 10 && magnitude == std::floor(magnitude);
+    return made;
+}
+
 // A string or number that is forgotten stays out of the values, since only what is known may be shown there.
 void Redactor::noteKey(std::uint64_t key, Origin origin) {
     constexpr std::size_t most_remembered = 1 << 19;
     if (origins_.size() < most_remembered || (origin != read && origin != unread)) origins_[key] |= origin;
 }
 
-void Redactor::note(std::string_view literal, Origin origin) {
-    noteKey(keyOfLiteral(literal), origin);
+void Redactor::note(Identity literal, Origin origin) {
+    noteKey(literal.key, origin);
 }
 
 void Redactor::noteAllIn(std::string_view text, Origin origin) {
@@ -137,20 +141,19 @@ void Redactor::noteHiddenKey(std::string_view key) {
     hidden_keys_.add(name);
 }
 
-unsigned Redactor::originsOf(std::string_view literal) const {
-    const auto found = origins_.find(keyOfLiteral(literal));
-    return found == origins_.end() ? 0 : found->second;
+unsigned Redactor::originsOf(Identity literal) const {
+    return origins_.valueOrDefault(literal.key);
 }
 
-std::string_view Redactor::secretMark(std::string_view literal) const {
+std::string_view Redactor::secretMark(Identity literal) const {
     const auto origins = originsOf(literal);
     if ((origins & credential) != 0) return credential_mark;
     if ((origins & environment) == 0 || (origins & in_code) != 0) return {};
-    return isNumber(literal) && isPublic(literal) ? "" : environment_mark;
+    return literal.is_number && isPublic(literal) ? "" : environment_mark;
 }
 
-bool Redactor::isPublic(std::string_view literal) const {
-    return literal == "''" || isOneDigit(literal) || (originsOf(literal) & (in_code | read)) != 0;
+bool Redactor::isPublic(Identity literal) const {
+    return literal.is_trivial || (originsOf(literal) & (in_code | read)) != 0;
 }
 
 bool Redactor::isPrivateNumber(std::string_view number) const {
@@ -188,9 +191,9 @@ void Redactor::quotedStrings(std::string& text) const {
         const auto before = edits.before(string);
         if (nameFollows(before)) continue;
         const auto origins = originsOf(string);
+        if ((origins & (credential | in_code)) == in_code || origins == read) continue;
         const bool is_value = valueFollows(before, depth);
-        if ((origins & credential) == 0 && ((origins & in_code) != 0 || origins == read || (origins == 0 && !is_value)))
-            continue;
+        if (origins == 0 && !is_value) continue;
         const auto contents = contentsOf(string);
         if (contents.empty() || (contents.starts_with('<') && contents.ends_with('>') && origins == 0)) continue;
         const bool is_key = before.ends_with('[') && edits.after(string).starts_with(']') &&

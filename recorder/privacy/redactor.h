@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
+#include "recorder/format/flat_map.h"
 #include "recorder/privacy/credentials.h"
 #include "recorder/privacy/literals.h"
 
@@ -19,6 +19,21 @@ enum Origin : std::uint8_t {
     credential = 32,
 };
 
+/// One string or number, read once from the way that Python prints it.
+struct Identity {
+    // NOLINTNEXTLINE(google-explicit-constructor): most callers ask one question of a text
+    template <std::convertible_to<std::string_view> Text>
+    Identity(const Text& literal) : Identity(of(literal)) {}
+
+    std::uint64_t key = 0;
+    bool is_number = false;
+    bool is_trivial = false;  // the empty string, or a whole number of one digit
+
+private:
+    Identity() = default;
+    static Identity of(std::string_view literal);
+};
+
 class Redactor {
 public:
     /// `is_name` says whether a word is a name in the program's code or in its libraries'.
@@ -27,8 +42,7 @@ public:
 
     bool keepsData() const { return keep_data_; }
 
-    /// A `literal` is one string or number, as Python prints it.
-    void note(std::string_view literal, Origin origin);
+    void note(Identity literal, Origin origin);
     void noteAllIn(std::string_view text, Origin origin);
     void noteVariable(std::string_view name, std::string_view value);
     void noteCredential(std::string_view value);
@@ -36,12 +50,12 @@ public:
     void notePrivate(std::string_view value);
     /// A dict's key that is not shown.
     void noteHiddenKey(std::string_view key);
-    unsigned originsOf(std::string_view literal) const;
+    unsigned originsOf(Identity literal) const;
 
     /// What stands in for a literal that comes from the environment or is a credential. Otherwise empty.
-    std::string_view secretMark(std::string_view literal) const;
+    std::string_view secretMark(Identity literal) const;
     /// Whether it is in the code or was read, or is a whole number of one digit.
-    bool isPublic(std::string_view literal) const;
+    bool isPublic(Identity literal) const;
     /// Whether a number must be left out of a graph or a message.
     bool isPrivateNumber(std::string_view number) const;
     /// "relu", "layers.0.weight", "cuda:0"
@@ -69,7 +83,7 @@ private:
     bool keep_data_;
     std::string_view private_mark_ = "<str>";
     std::function<bool(std::string_view)> is_name_;
-    std::unordered_map<std::uint64_t, std::uint8_t> origins_;
+    FlatMap<std::uint64_t, std::uint8_t> origins_;
     SecretTexts credentials_, private_texts_, hidden_keys_;
 };
 

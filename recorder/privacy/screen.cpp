@@ -85,7 +85,7 @@ struct Screen::State {
     ValueFlow values;
     std::unordered_set<std::size_t> variables;
     std::unordered_set<FileId> users_files;
-    std::unordered_map<TextId, TextRole> roles;
+    FlatMap<TextId, TextRole> roles;
     std::unordered_map<GraphId, GraphRow> graphs;
     std::unordered_map<NodeId, Doubted> doubted_nodes;
     std::unordered_set<CompileId> folded;
@@ -101,10 +101,7 @@ struct Screen::State {
         }
     }
 
-    TextRole role(TextId text) const {
-        const auto found = roles.find(text);
-        return found == roles.end() ? TextRole::none : found->second;
-    }
+    TextRole role(TextId text) const { return roles.valueOrDefault(text); }
 
     bool isFolded(CompileId compile) const { return !is_recording || folded.contains(compile); }
 

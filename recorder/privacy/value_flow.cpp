@@ -12,12 +12,6 @@ namespace {
 
 constexpr unsigned passed_on = data | environment;
 
-template <class Key, class Value>
-Value foundOrDefault(const std::unordered_map<Key, Value>& map, Key key) {
-    const auto found = map.find(key);
-    return found == map.end() ? Value{} : found->second;
-}
-
 }  // namespace
 
 ValueFlow::Operation ValueFlow::operationOf(std::string_view opname, std::string_view argument) {
@@ -58,8 +52,8 @@ void ValueFlow::see(const TextRow& row) {
     const auto is_of_opname = [](char letter) {
         return letter == '_' || isDigit(letter) || (letter >= 'A' && letter <= 'Z');
     };
-    Text text{credentialName(row.body), std::ranges::all_of(row.body, is_of_opname) ? row.body : ""};
-    if (text.name != CredentialName::no || !text.opname.empty()) texts_[row.id] = std::move(text);
+    if (const auto name = credentialName(row.body); name != CredentialName::no) credential_names_[row.id] = name;
+    if (std::ranges::all_of(row.body, is_of_opname)) opnames_[row.id] = row.body;
 }
 
 void ValueFlow::see(const TrackerRow& row) {
@@ -67,9 +61,9 @@ void ValueFlow::see(const TrackerRow& row) {
 }
 
 void ValueFlow::see(const InstructionRow& row) {
-    const auto opname = texts_.find(row.opname);
-    if (opname == texts_.end()) return;
-    const auto operation = operationOf(opname->second.opname, row.argument);
+    const auto* opname = opnames_.find(row.opname);
+    if (opname == nullptr) return;
+    const auto operation = operationOf(*opname, row.argument);
     if (operation.action == Action::loads_constant) redactor_.noteAllIn(row.argument, in_code);
     if (!store_again_) return;
     const auto index = static_cast<std::size_t>(raw(row.id));
@@ -102,7 +96,7 @@ void ValueFlow::see(const StepRow& row) {
 
 void ValueFlow::see(const LinkRow& row) {
     if (given(row.id)) links_[static_cast<std::size_t>(raw(row.id)) % links_.size()] = row;
-    if ((markOf(row.value) & unread) != 0 && isNumber(foundOrDefault(waiting_, row.value).text)) reveal(row.value);
+    if ((markOf(row.value) & unread) != 0 && isNumber(waitingText(row.value))) reveal(row.value);
 }
 
 void ValueFlow::see(const SlotRow& row) {
@@ -110,8 +104,8 @@ void ValueFlow::see(const SlotRow& row) {
     const auto mark = markOf(row.value);
     if (row.kind == SlotKind::version || row.kind == SlotKind::item) markOf(ValueId{raw(row.owner)}) |= mark & data;
     if ((mark & unread) == 0 || row.kind == SlotKind::version || row.kind == SlotKind::item) return;
-    if (row.kind != SlotKind::key) return named(row.value, foundOrDefault(texts_, TextId{row.key}).name);
-    const auto text = foundOrDefault(waiting_, row.value).text;
+    if (row.kind != SlotKind::key) return named(row.value, credential_names_.valueOrDefault(TextId{row.key}));
+    const auto text = waitingText(row.value);
     if (!isString(text)) return;
     if (redactor_.isMadeOfNames(contentsOf(text))) return reveal(row.value);
     redactor_.noteHiddenKey(contentsOf(text));
@@ -124,7 +118,7 @@ void ValueFlow::see(const FirstItemsRow& row) {
     for (std::string_view bytes = row.items; !bytes.empty(); is_key = row.keyed && !is_key) {
         const ValueId item{takeField(bytes).integer};
         if (is_key) {
-            name = foundOrDefault(credential_keys_, item);
+            name = credential_keys_.valueOrDefault(item);
             see(SlotRow{owner(row.id), SlotKind::key, 0, 0, item});
         } else if (row.keyed) {
             named(item, name);
@@ -138,10 +132,15 @@ void ValueFlow::see(const FirstItemsRow& row) {
 
 void ValueFlow::named(ValueId value, CredentialName name) {
     if (name == CredentialName::no) return;
-    const auto text = foundOrDefault(waiting_, value).text;
+    const auto text = waitingText(value);
     if (!isString(text) || !isCredential(name, contentsOf(text))) return;
     redactor_.noteCredential(contentsOf(text));
     reveal(value);
+}
+
+std::string_view ValueFlow::waitingText(ValueId value) const {
+    const auto found = waiting_.find(value);
+    return found == waiting_.end() ? std::string_view() : found->second.text;
 }
 
 void ValueFlow::wait(const ValueRow& row) {
@@ -177,38 +176,38 @@ unsigned ValueFlow::inheritedBy(const ValueRow& row, ValueKind kind) {
     return marks;
 }
 
-void ValueFlow::redactLiteral(ValueRow& row, unsigned inherited, bool is_result) {
-    const bool is_number = isNumber(row.text);
+void ValueFlow::redactLiteral(ValueRow& row, Identity literal, unsigned inherited, bool is_result) {
+    const bool is_number = literal.is_number;
     const bool is_of_step = store_again_ && row.step == step_.id;
     const auto length = std::exchange(row.target, 0);
     if (!is_number) {
         const auto contents = contentsOf(row.text);
-        const auto name = std::max(foundOrDefault(texts_, row.source).name,
+        const auto name = std::max(credential_names_.valueOrDefault(row.source),
                                    is_of_step && is_result ? operation_.name : CredentialName::no);
         if (isCredential(name, contents) || looksRandom(contents)) redactor_.noteCredential(contents);
         if (const auto own = credentialName(contents); own != CredentialName::no) credential_keys_[row.id] = own;
     }
-    if (is_of_step && operation_.action == Action::loads_constant) redactor_.note(row.text, in_code);
-    const auto origins = redactor_.originsOf(row.text);
-    const bool is_public = redactor_.isPublic(row.text);
+    if (is_of_step && operation_.action == Action::loads_constant) redactor_.note(literal, in_code);
+    const auto origins = redactor_.originsOf(literal);
+    const bool is_public = redactor_.isPublic(literal);
     if ((origins & unread) != 0 || is_public) inherited = 0;
-    if ((inherited & environment) != 0) redactor_.note(row.text, environment);
+    if ((inherited & environment) != 0) redactor_.note(literal, environment);
     const bool is_data = !redactor_.keepsData() && ((inherited | origins) & data) != 0;
     const bool is_computed = is_of_step && is_result && !given(row.source) && (origins & unread) == 0 &&
                              (is_number || operation_.action >= Action::computes);
 
-    if (const auto mark = redactor_.secretMark(row.text); !mark.empty()) {
+    if (const auto mark = redactor_.secretMark(literal); !mark.empty()) {
         if (!is_number && (inherited & environment) != 0) redactor_.notePrivate(contentsOf(row.text));
         row.text = mark;
         markOf(row.id) |= environment;
     } else if (is_public || (is_number && redactor_.keepsData()) || (is_computed && !is_data)) {
-        if (!is_public) redactor_.note(row.text, read);
+        if (!is_public) redactor_.note(literal, read);
         if (!is_number) redactor_.secrets(row.text);
     } else if (is_number && !is_data && store_again_ && !isDistinctive(row.text)) {
         wait(row);  // it is shown as it is, and becomes public once it is read
     } else {
         const bool is_for_good = is_data || !store_again_;
-        redactor_.note(row.text, is_for_good ? data : unread);
+        redactor_.note(literal, is_for_good ? data : unread);
         if (!store_again_ && !is_number && !redactor_.isMadeOfNames(contentsOf(row.text))) {
             redactor_.noteHiddenKey(contentsOf(row.text));
             if (!contains(row.text, " ")) redactor_.notePrivate(contentsOf(row.text));
@@ -220,11 +219,12 @@ void ValueFlow::redactLiteral(ValueRow& row, unsigned inherited, bool is_result)
 }
 
 void ValueFlow::redact(ValueRow& row) {
-    const auto [kind, is_array] = foundOrDefault(trackers_, row.tracker);
+    const auto [kind, is_array] = trackers_.valueOrDefault(row.tracker);
     const bool is_result = row.step == step_.id && !std::exchange(step_made_value_, true);
     const auto inherited = inheritedBy(row, kind);
     const bool has_value = kind == ValueKind::constant || kind == ValueKind::lazy || kind == ValueKind::other;
-    if (has_value && (isNumber(row.text) || isString(row.text))) return redactLiteral(row, inherited, is_result);
+    if (has_value && (isNumber(row.text) || isString(row.text)))
+        return redactLiteral(row, row.text, inherited, is_result);
 
     if (kind == ValueKind::exception && store_again_) exceptions_.insert(row.id);
     if (kind != ValueKind::constant) markOf(row.id) |= inherited | (is_array ? data : 0);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "recorder/format/rows.h"
@@ -39,10 +40,6 @@ private:
         std::uint8_t operands = 0;
         CredentialName name{};  // of what it loads
     };
-    struct Text {
-        CredentialName name{};
-        std::string opname;  // if it could be one
-    };
     struct Tracker {
         ValueKind kind{};
         bool is_array = false;
@@ -53,15 +50,18 @@ private:
     template <class Visit>
     void eachOperand(const Visit& visit);
     unsigned inheritedBy(const ValueRow& row, ValueKind kind);
-    void redactLiteral(ValueRow& row, unsigned inherited, bool is_result);
+    void redactLiteral(ValueRow& row, Identity literal, unsigned inherited, bool is_result);
+    /// Empty if it is not waiting.
+    std::string_view waitingText(ValueId value) const;
     void wait(const ValueRow& row);
     void reveal(ValueId value);
     void named(ValueId value, CredentialName name);
 
     Redactor& redactor_;
     std::function<void(const ValueRow&)> store_again_;
-    std::unordered_map<TextId, Text> texts_;
-    std::unordered_map<TrackerId, Tracker> trackers_;
+    FlatMap<TextId, CredentialName> credential_names_;
+    FlatMap<TextId, std::string> opnames_;  // each text that could be one
+    FlatMap<TrackerId, Tracker> trackers_;
     std::vector<Operation> operations_;  // by an instruction's id
     std::array<LinkRow, 4096> links_;    // the latest, by id
     StepRow step_;
@@ -71,7 +71,7 @@ private:
     /// By a value's id: `data` or `environment` if it passes that on, and `unread` if it is in `waiting_`.
     std::vector<std::uint8_t> marks_;
     std::unordered_map<ValueId, ValueRow> waiting_;
-    std::unordered_map<ValueId, CredentialName> credential_keys_;
+    FlatMap<ValueId, CredentialName> credential_keys_;
     std::unordered_set<ValueId> exceptions_;
 };
 

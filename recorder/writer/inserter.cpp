@@ -9,6 +9,8 @@ namespace unspool {
 namespace {
 
 constexpr std::size_t batch_rows = 32;
+constexpr std::size_t read_ahead = 1024;
+constexpr std::size_t usual_page_bytes = 4096;
 
 std::string insertSql(const TableShape& shape, std::size_t rows, bool numbered) {
     const auto row = formatted("({})", fmt::join(std::vector<char>(shape.columns - (numbered ? 1 : 0), '?'), ","));
@@ -46,6 +48,7 @@ void Inserter::insert(Table& table, std::optional<Statement>& statement, std::sp
 void Inserter::addToPage(Table& table, std::string_view& bytes) {
     const char* start = bytes.data();
     auto& page = table.pages[takeField(bytes).integer / ids_a_page];
+    if (page.empty()) page.reserve(usual_page_bytes);
     for (std::size_t column = 1; column < table.shape.columns; ++column) takeField(bytes);
     page.append(start, bytes.data());
 }
@@ -61,6 +64,7 @@ void Inserter::storePages(Table& table, std::size_t kept) {
 void Inserter::add(const Ring& ring, std::uint64_t from, std::uint64_t to) {
     if (from > to || to - from > ring.capacity()) throw Damaged("its ring does not continue it");
     for (std::string_view bytes(ring.at(from), to - from); !bytes.empty();) {
+        __builtin_prefetch(bytes.data() + std::min(bytes.size(), read_ahead));  // another core wrote them
         const auto tag = static_cast<unsigned char>(bytes.front());
         if (tag >= tables_.size()) throw Damaged("its ring holds an unknown row");
         bytes.remove_prefix(1);
@@ -69,7 +73,8 @@ void Inserter::add(const Ring& ring, std::uint64_t from, std::uint64_t to) {
             addToPage(table, bytes);
             continue;
         }
-        for (std::size_t column = 0; column < table.shape.columns; ++column) table.waiting.push_back(takeField(bytes));
+        for (std::size_t column = 0; column < table.shape.columns; ++column)
+            takeField(bytes, table.waiting.emplace_back());
         if (table.storage == Storage::at_once) {
             insert(table, table.one, table.waiting);
             table.waiting.clear();

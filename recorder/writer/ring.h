@@ -47,15 +47,17 @@ public:
     std::size_t capacity() const { return capacity_; }
     /// Pairs the ring with its recording.
     std::uint64_t token() const { return header_->token; }
-    std::uint64_t head() const { return std::atomic_ref(header_->head).load(std::memory_order_acquire); }
-    void publish(std::uint64_t head) { std::atomic_ref(header_->head).store(head, std::memory_order_release); }
+    std::uint64_t head() const { return header_->head.load(std::memory_order_acquire); }
+    /// Where the producer publishes its position.
+    std::atomic<std::uint64_t>& sharedHead() { return header_->head; }
     char* at(std::uint64_t position) const { return data_ + (position & (capacity_ - 1)); }
     /// Takes the page faults of this stretch, so that the traced thread does not.
     void prepare(std::uint64_t from, std::uint64_t to) const;
 
 private:
     struct Header {
-        std::uint64_t token, head;
+        std::uint64_t token;
+        std::atomic<std::uint64_t> head;
         RingOwner owner;  // all zeros in format 1
     };
 

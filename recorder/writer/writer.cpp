@@ -118,6 +118,7 @@ void Writer::createFile(const std::vector<MetaRow>& facts) {
 
 void Writer::disown() {
     stopped_ = told_ = true;
+    withdrawRoom();
     static_cast<void>(ring_.release());
 }
 
@@ -131,6 +132,7 @@ void Writer::close() {
     thread_.join();
     failed();
     stopped_ = told_ = true;
+    withdrawRoom();
     unlink(Ring::pathFor(path_).c_str());
     ring_.reset();
 }
@@ -153,6 +155,7 @@ void Writer::fail(const std::string& reason) {
 // The writer's own thread has no standard error, so the program's thread says it.
 bool Writer::failed() {
     if (!stopped_.load(std::memory_order_acquire)) return false;
+    withdrawRoom();
     if (!told_.exchange(true)) {
         tellUser(formatted("recording to {} stopped: {}. What was written is kept, and the program goes on.",
                            path_.string(), fault_));
@@ -160,24 +163,22 @@ bool Writer::failed() {
     return true;
 }
 
-char* Writer::reserve(std::size_t size) {
-    if (head_ + size > free_until_ && !failed()) {
-        if (size > ring_->capacity()) fail("a row is larger than the room that the disk has for it");
+bool Writer::reserve(std::size_t size) {
+    if (failed()) return false;
+    if (size > ring_->capacity()) fail("a row is larger than the room that the disk has for it");
+    const auto head = position();
+    {
         std::unique_lock lock(mutex_);
-        const auto has_room = [&] { return stopped_ || head_ + size <= committed_ + ring_->capacity(); };
+        const auto has_room = [&] { return stopped_ || head + size <= committed_ + ring_->capacity(); };
         starved_ = !has_room();
         changed_.notify_all();
         changed_.wait(lock, has_room);
         starved_ = false;
-        free_until_ =
-            std::min(committed_ + ring_->capacity(), head_ + size + std::min(ring_->capacity() / 4, batch_bytes));
+        const auto wanted = std::max(size, std::min(ring_->capacity() / 4, batch_bytes));
+        offer(ring_->at(head), std::min<std::size_t>(committed_ + ring_->capacity() - head, wanted),
+              ring_->sharedHead());
     }
-    return failed() ? nullptr : ring_->at(head_);
-}
-
-void Writer::publish(const char* end) {
-    head_ += static_cast<std::uint64_t>(end - ring_->at(head_));
-    ring_->publish(head_);
+    return !failed();
 }
 
 void Writer::moveToCopy() {

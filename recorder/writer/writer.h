@@ -37,8 +37,7 @@ public:
     void disown();
 
 private:
-    char* reserve(std::size_t size) override;
-    void publish(const char* end) override;
+    bool reserve(std::size_t size) override;
     void stop(const std::string& reason);
 
     // On the writer's thread.
@@ -51,9 +50,6 @@ private:
 
     std::filesystem::path path_;
     std::unique_ptr<Ring> ring_;
-
-    std::uint64_t head_ = 0;        // the producer's own copy
-    std::uint64_t free_until_ = 0;  // the producer may write up to here without looking at the consumer
 
     std::optional<LiveFile> file_;
     std::optional<Inserter> inserter_;

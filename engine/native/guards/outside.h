@@ -4,12 +4,12 @@
 // the trace. Guards describe the state at the trace's start: what the trace itself wrote needs none.
 #pragma once
 
-#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "engine/native/guards/guards.h"
 #include "engine/native/values/family.h"
+#include "recorder/format/flat_map.h"
 
 namespace unspool::native {
 
@@ -105,8 +105,6 @@ public:
     bool wasDisturbed();
 
 private:
-    static constexpr std::size_t many_objects = 4096;  // a model has more, and a table that grows is rebuilt
-
     using Pair = std::pair<const void*, const void*>;
     struct PairHash {
         std::size_t operator()(const Pair& pair) const noexcept {
@@ -122,6 +120,8 @@ private:
     void guardUnused(Handle value);
     /// Adopts `value` the first time that this key of this object is read.
     void read(const Known& known, const void* key, Handle value, Source source);
+    /// False if it has been read before.
+    bool isFirstRead(Handle object, const void* key);
     SourceIndex operand(Handle value);
     void beginChange(Known& known);
     static bool hasOtherThreads();
@@ -139,13 +139,12 @@ private:
     std::size_t stateOf(const Target& target);
 
     Guards guards_;
-    std::pmr::monotonic_buffer_resource arena_;
-    std::pmr::unordered_map<PyObject*, Known> known_{many_objects, &arena_};
+    StableMap<PyObject*, Known> known_;
     struct Read {
         SourceIndex source = no_source;
         PyObject* value = nullptr;  // which a guard or `known_` keeps alive
     };
-    std::pmr::unordered_map<Pair, Read, PairHash> read_{many_objects, &arena_};
+    FlatMap<Pair, Read> read_;
     std::unordered_set<Pair, PairHash> written_;
     std::unordered_set<PyObject*> made_functions_;
     std::vector<std::pair<Object, SourceIndex>> unused_, arguments_;

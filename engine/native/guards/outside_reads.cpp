@@ -60,9 +60,8 @@ void OutsideObjects::adopt(Handle value, SourceIndex source, int depth) {
     const auto family = familyOf(value);
     const bool by_identity = family == Family::type || family == Family::module || family == Family::builtin ||
                              family == Family::scalar || depth > deepest_tuple;
-    if (const auto found = known_.find(value.ptr()); found != known_.end())
-        return by_identity ? guard(Check::identical, source, value)
-                           : guard(Check::alias, source, {}, found->second.source);
+    if (const auto* found = known_.find(value.ptr()))
+        return by_identity ? guard(Check::identical, source, value) : guard(Check::alias, source, {}, found->source);
 
     if (by_identity && !pinned) {
         guard(Check::identical, source, value);
@@ -70,7 +69,7 @@ void OutsideObjects::adopt(Handle value, SourceIndex source, int depth) {
     } else if (!pinned) {
         guard(Check::type, source, asObject(typeOf(value)));
     }
-    known_.emplace(value.ptr(), Known{hold(value), source});
+    if (auto& known = known_[value.ptr()]; !known.object) known = {hold(value), source};
     if (family != Family::method && family != Family::builtin) guards_.distinct.push_back(source);
     if (isPythonClass(typeOf(value))) pin(asObject(typeOf(value)));
     if (depth > deepest_tuple) return;
@@ -93,7 +92,7 @@ void OutsideObjects::adopt(Handle value, SourceIndex source, int depth) {
 void OutsideObjects::adoptPlace(Handle object, SourceIndex source, Handle name, int depth) {
     const auto place = special(object, name);
     const auto added = add({Access::place, source, hold(place)});
-    read_.emplace(Pair{object.ptr(), place.ptr()}, Read{added});
+    if (isFirstRead(object, place.ptr())) read_[{object.ptr(), place.ptr()}] = {added};
     adopt(native::readPlace(object, place), added, depth);
 }
 
@@ -133,17 +132,17 @@ void OutsideObjects::pin(Handle object, std::string name) {
 
 // A function that C code found on a class arrives here unannounced. The guard on the class vouches for it.
 OutsideObjects::Known* OutsideObjects::find(Handle object) {
-    auto found = known_.find(object.ptr());
-    if (found == known_.end() && isFunction(object) && !made_functions_.contains(object.ptr())) {
+    auto* found = known_.find(object.ptr());
+    if (found == nullptr && isFunction(object) && !made_functions_.contains(object.ptr())) {
         pin(object);
         found = known_.find(object.ptr());
     }
-    return found == known_.end() ? nullptr : &found->second;
+    return found;
 }
 
 SourceIndex OutsideObjects::sourceOf(Handle value) const {
     if (value.ptr() == latest_.first) return latest_.second;
-    if (const auto found = known_.find(value.ptr()); found != known_.end()) return found->second.source;
+    if (const auto* found = known_.find(value.ptr())) return found->source;
     if (step != StepId{}) return no_source;
     for (const auto& [argument, source] : arguments_) {
         if (argument.is(value)) return source;
@@ -183,10 +182,17 @@ void OutsideObjects::enter(Handle function) {
     pin(raw->func_builtins, "builtins");
 }
 
+bool OutsideObjects::isFirstRead(Handle object, const void* key) {
+    const auto before = read_.size();
+    read_[{object.ptr(), key}];
+    return read_.size() > before;
+}
+
 void OutsideObjects::read(const Known& known, const void* key, Handle value, Source source) {
-    const auto [found, is_new] = read_.try_emplace(Pair{known.object.ptr(), key}, Read{});
-    if (is_new) found->second = {add(std::move(source)), value.ptr()};
-    const auto [index, first] = found->second;
+    const Pair place{known.object.ptr(), key};
+    const auto* found = read_.find(place);
+    const bool is_new = found == nullptr;
+    const auto [index, first] = is_new ? read_[place] = {add(std::move(source)), value.ptr()} : *found;
     if (first != nullptr) checkUnchanged(first, value);
     if (is_new) adopt(value, index);
     latest_ = {value.ptr(), index};
@@ -203,14 +209,14 @@ void OutsideObjects::readMetadata(Handle tensor) {
 void OutsideObjects::readAddress(Handle object) {
     const auto* known = find(object);
     if (known == nullptr) own_addresses_.insert(reinterpret_cast<std::intptr_t>(object.ptr()));
-    if (known != nullptr && read_.emplace(Pair{object.ptr(), &address_key}, Read{}).second)
+    if (known != nullptr && isFirstRead(object, &address_key))
         guard(Check::address, known->source, {}, reinterpret_cast<std::intptr_t>(object.ptr()));
 }
 
 void OutsideObjects::readIdentity(Handle object) {
     const auto* known = find(object);
     if (known == nullptr || guards_.sources[static_cast<std::size_t>(known->source)].access == Access::pinned) return;
-    if (read_.emplace(Pair{object.ptr(), &identity_key}, Read{}).second) guard(Check::identical, known->source, object);
+    if (isFirstRead(object, &identity_key)) guard(Check::identical, known->source, object);
 }
 
 void OutsideObjects::compareIdentities(Handle left, Handle right) {
@@ -249,7 +255,7 @@ void OutsideObjects::readLength(Handle container) {
         // Whether a key or member that the trace added was there already is not known.
         if (familyOf(container) != Family::list) return open(container);
     }
-    if (!known->opened && read_.emplace(Pair{container.ptr(), &length_key}, Read{}).second)
+    if (!known->opened && isFirstRead(container, &length_key))
         guard(Check::length, known->source, {}, sizeOf(known->before ? Handle(known->before) : container));
 }
 
@@ -257,7 +263,7 @@ void OutsideObjects::readEmptiness(Handle container) {
     const auto* known = find(container);
     if (known == nullptr) return;
     if (known->before || sizeOf(container) == 0) return readLength(container);
-    if (read_.emplace(Pair{container.ptr(), &emptiness_key}, Read{}).second) guard(Check::nonempty, known->source);
+    if (isFirstRead(container, &emptiness_key)) guard(Check::nonempty, known->source);
 }
 
 void OutsideObjects::readIndex(Handle list, Py_ssize_t index) {
@@ -289,11 +295,11 @@ void OutsideObjects::readKey(Handle container, Handle key) {
         return;
     }
     if (known->opened) return;
-    if (const auto found = read_.find({container.ptr(), key.ptr()}); found != read_.end()) {
-        latest_ = {is_dict ? python::entry(container, key).ptr() : nullptr, found->second.source};
+    if (const auto* found = read_.find({container.ptr(), key.ptr()})) {
+        const auto [source, first] = *found;
+        latest_ = {is_dict ? python::entry(container, key).ptr() : nullptr, source};
         checkUnchanged(
-            found->second.value,
-            is_dict ? latest_.first : boolean(checked(PySet_Contains(container.ptr(), key.ptr())) != 0).ptr());
+            first, is_dict ? latest_.first : boolean(checked(PySet_Contains(container.ptr(), key.ptr())) != 0).ptr());
     } else if (is_dict) {
         read(*known, key.ptr(), python::entry(container, key), {Access::key, known->source, hold(key)});
     } else {
@@ -309,7 +315,7 @@ void OutsideObjects::readPlace(Handle object, Handle place, Handle value) {
         ++reads_of_written_;
         return;
     }
-    if (value && !isConstant(value) && !known_.contains(value.ptr()) && read_.contains({object.ptr(), place.ptr()}))
+    if (value && !isConstant(value) && !known_.contains(value.ptr()))
         read_.erase({object.ptr(), place.ptr()});  // this getter makes a new object each time
     read(*known, place.ptr(), value, {Access::place, known->source, hold(place)});
 }

@@ -51,9 +51,8 @@ bool hasIdentity(Family family) {
 }  // namespace
 
 TextId ValueRows::nameOf(Handle name) {
-    auto& [kept, id] = names_[name.ptr()];
-    if (!kept) std::tie(kept, id) = std::pair(hold(name), writer_.name(python::text(name)));
-    return id;
+    if (const auto* known = names_.find(name.ptr())) return known->second;
+    return (names_[name.ptr()] = {hold(name), writer_.name(python::text(name))}).second;
 }
 
 TrackerId ValueRows::trackerOf(Handle object, Family family, FunctionKind function) {
@@ -117,16 +116,15 @@ ValueId ValueRows::idOf(Handle object, int depth) {
     // The names and flags inside containers repeat without end, and it is of no interest which step met each.
     if (depth > 0 && (object.is_none() || PyBool_Check(object.ptr()) ||
                       (PyUnicode_CheckExact(object.ptr()) && PyUnicode_CHECK_INTERNED(object.ptr()) != 0))) {
-        auto& [kept, id] = common_[object.ptr()];
-        if (!kept) {
-            std::tie(kept, id) = std::pair(hold(object), writer_.nextValue());
-            writer_.append(
-                ValueRow{id, {}, trackerOf(object, family, FunctionKind::none), capture::describe(object), {}, 0});
-        }
+        if (const auto* known = common_.find(object.ptr())) return known->second;
+        const auto id = writer_.nextValue();
+        common_[object.ptr()] = {hold(object), id};
+        writer_.append(
+            ValueRow{id, {}, trackerOf(object, family, FunctionKind::none), capture::describe(object), {}, 0});
         return id;
     }
-    if (const auto found = hasIdentity(family) ? known_.find(object.ptr()) : known_.end(); found != known_.end()) {
-        auto& known = found->second;
+    if (auto* found = hasIdentity(family) ? known_.find(object.ptr()) : nullptr) {
+        auto& known = *found;
         const bool alone = Py_REFCNT(object.ptr()) == 1 && object.ptr() != survivor_ &&
                            (isGraphValue(family) ? graphs_.find(object) == nullptr : depth == 0 || isContainer(family));
         if (known.type == typeOf(object) && known.type != expected_ && !alone) {
@@ -136,6 +134,12 @@ ValueId ValueRows::idOf(Handle object, int depth) {
         }
     }
     if (typeOf(object) == expected_) expected_ = nullptr;
+    if (family <= Family::scalar && depth <= limits::value_depth) {
+        auto row = describe(object, family);
+        const auto id = row.id = writer_.nextValue();
+        writer_.append(std::move(row));
+        return id;
+    }
     Known made{describe(object, family), typeOf(object)};
     const auto id = made.row.id = writer_.nextValue();
     if (depth > limits::value_depth) {
@@ -144,8 +148,7 @@ ValueId ValueRows::idOf(Handle object, int depth) {
         return id;
     }
     writer_.append(made.row);
-    if (family > Family::scalar)
-        storeParts(object, family, hasIdentity(family) ? known_[object.ptr()] = std::move(made) : made, depth + 1);
+    storeParts(object, family, hasIdentity(family) ? known_[object.ptr()] = std::move(made) : made, depth + 1);
     return id;
 }
 
@@ -202,13 +205,13 @@ void ValueRows::storeItems(Handle container, Known& known, std::int64_t step, in
 }
 
 void ValueRows::computed(Handle value, bool is_new) {
-    const auto found = known_.find(value.ptr());
-    if (found == known_.end()) return;
+    auto* found = known_.find(value.ptr());
+    if (found == nullptr) return;
     if (is_new) {
-        known_.erase(found);
+        known_.erase(value.ptr());
         return;
     }
-    auto& known = found->second;
+    auto& known = *found;
     auto row = describe(value, familyOf(value));
     if (known.row.target == 0 && row.text == known.row.text) {  // it has become an input
         known.row.target = row.target;
@@ -222,29 +225,27 @@ void ValueRows::computed(Handle value, bool is_new) {
 void ValueRows::generatorMade(Handle generator, FrameId frame) {
     known_.erase(generator.ptr());
     idOf(generator);
-    auto& row = known_.at(generator.ptr()).row;
+    auto& row = known_[generator.ptr()].row;
     row.target = raw(frame);
     writer_.append(row);
 }
 
 void ValueRows::setFunctionKind(Handle function, FunctionKind kind) {
-    const auto found = known_.find(function.ptr());
-    if (found == known_.end()) return;
-    auto& row = found->second.row;
+    auto* found = known_.find(function.ptr());
+    if (found == nullptr) return;
+    auto& row = found->row;
     row.tracker = trackerOf(function, familyOf(function), kind);
     writer_.append(row);
 }
 
 void ValueRows::suspect(Handle container, std::size_t frame_depth) {
-    const auto found = known_.find(container.ptr());
-    if (found != known_.end() && found->second.type == typeOf(container))
-        suspects_.emplace_back(hold(container), frame_depth);
+    auto* found = known_.find(container.ptr());
+    if (found != nullptr && found->type == typeOf(container)) suspects_.emplace_back(hold(container), frame_depth);
 }
 
 void ValueRows::updateSuspects(std::size_t frame_depth) {
     for (const auto& [container, depth] : suspects_) {
-        if (const auto found = known_.find(container.ptr()); found != known_.end())
-            storeItems(container, found->second, raw(writer_.lastStep()), 1);
+        if (auto* found = known_.find(container.ptr())) storeItems(container, *found, raw(writer_.lastStep()), 1);
     }
     std::erase_if(suspects_, [&](const auto& each) { return each.second >= frame_depth; });
 }
@@ -252,8 +253,8 @@ void ValueRows::updateSuspects(std::size_t frame_depth) {
 void ValueRows::refresh(Handle object, int depth) {
     constexpr int deepest = 3;
     const auto family = familyOf(object);
-    const auto found = known_.find(object.ptr());
-    auto* known = found != known_.end() && found->second.type == typeOf(object) ? &found->second : nullptr;
+    auto* found = known_.find(object.ptr());
+    auto* known = found != nullptr && found->type == typeOf(object) ? found : nullptr;
     if (known != nullptr && isContainer(family)) storeItems(object, *known, raw(writer_.lastStep()), 1);
     if (depth == deepest) return;
     if (family == Family::tuple || (known != nullptr && isContainer(family))) {
@@ -287,17 +288,17 @@ bool ValueRows::noteAttribute(Known& known, Handle name, Handle value) {
 }
 
 void ValueRows::written(Handle object, SlotKind kind, Handle name, Handle value) {
-    const auto found = known_.find(object.ptr());
-    if (found == known_.end()) return;
-    const auto id = owner(found->second.row.id);
-    if (name) noteAttribute(found->second, name, value);
+    auto* found = known_.find(object.ptr());
+    if (found == nullptr) return;
+    const auto id = owner(found->row.id);
+    if (name) noteAttribute(*found, name, value);
     writer_.write(id, kind, name ? raw(nameOf(name)) : 0, value ? idOf(value, 1) : ValueId{});
 }
 
 void ValueRows::seen(Handle object, Handle name, Handle value, ValueId id) {
-    const auto found = known_.find(object.ptr());
-    if (found != known_.end() && noteAttribute(found->second, name, value))
-        writer_.write(owner(found->second.row.id), SlotKind::seen, raw(nameOf(name)), id);
+    auto* found = known_.find(object.ptr());
+    if (found != nullptr && noteAttribute(*found, name, value))
+        writer_.write(owner(found->row.id), SlotKind::seen, raw(nameOf(name)), id);
 }
 
 }  // namespace unspool::native

@@ -62,10 +62,10 @@ private:
     OutsideObjects& outside_;
     Graphs& graphs_;
     NodeRows& nodes_;
-    std::unordered_map<PyObject*, Known> known_;
-    std::unordered_map<PyTypeObject*, std::pair<unsigned, TrackerId>> trackers_;
-    std::unordered_map<PyObject*, std::pair<Object, TextId>> names_;
-    std::unordered_map<PyObject*, std::pair<Object, ValueId>> common_;
+    StableMap<PyObject*, Known> known_;
+    FlatMap<PyTypeObject*, std::pair<unsigned, TrackerId>> trackers_;
+    FlatMap<PyObject*, std::pair<Object, TextId>> names_;
+    FlatMap<PyObject*, std::pair<Object, ValueId>> common_;
     std::vector<std::pair<Object, std::size_t>> suspects_;
     PyTypeObject* expected_ = nullptr;
     PyObject* survivor_ = nullptr;

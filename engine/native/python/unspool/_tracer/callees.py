@@ -57,14 +57,18 @@ def _marked(callee: Any) -> Classification | None:
     """What the user has said about it, to us or to Dynamo."""
     if id(callee) in stand_ins.USERS:
         return stood_in(stand_ins.USERS[id(callee)][1], Cause.polyfill)
-    if isinstance(callee, types.FunctionType) and vars(callee).get("_dynamo_marked_constant"):
+    if type(callee) is types.FunctionType and vars(callee).get("_dynamo_marked_constant"):
         return modelled(marks.constant_result, Cause.constant_result)
-    if "torch._dynamo.config" not in sys.modules:
-        return None
     if _is_listed("_nonstrict_trace_callable_ids", callee):
         return modelled(marks.nonstrict, Cause.nonstrict_trace)
     if _is_listed("_allowed_callable_ids", callee) and not _module_of(callee).startswith(("torch.", "einops")):
         return modelled(marks.in_graph, Cause.allow_in_graph)
+    return None
+
+
+def _logging(callee: Any) -> Classification | None:
+    if "torch._dynamo.config" not in sys.modules:
+        return None
     reordered, ignored = marks.logging_functions()
     if reordered and _is_in(callee, reordered):
         return modelled(marks.reordered, Cause.reordered)
@@ -192,7 +196,7 @@ def _instance(callee: Any) -> Classification:
         return _UNKNOWN  # such as SciPy's: Dynamo has its own copy of NumPy's alone
     if kind.__module__ == "numpy" or kind.__name__ == "_ArrayFunctionDispatcher":
         return _numpy(callee.__name__, str(getattr(callee, "__module__", "")))
-    if isinstance(callee, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+    if issubclass(kind, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
         packet: Any = getattr(callee, "overloadpacket", callee)
         namespace, _, name = packet._qualified_op_name.partition("::")
         return _operation(name if namespace == "aten" else f"custom:{name}")
@@ -210,11 +214,13 @@ def _instance(callee: Any) -> Classification:
 
 
 def classify(callee: Any) -> Classification:
-    if marked := _marked(callee) or _substitute(callee):
+    kind = type(callee)
+    if issubclass(kind, torch.nn.Module) and type(type.__getattribute__(kind, "__call__")) is types.FunctionType:
+        return _marked(callee) or _INLINED  # most callees are modules
+    if marked := _marked(callee) or _logging(callee) or _substitute(callee):
         return marked
     if id(callee) in stand_ins.OURS:
         return stood_in(stand_ins.OURS[id(callee)][1])
-    kind = type(callee)
     if kind is types.FunctionType:
         return _python_function(callee)
     if kind is types.MethodDescriptorType or kind is types.WrapperDescriptorType:

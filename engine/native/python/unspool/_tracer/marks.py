@@ -96,8 +96,9 @@ def nonstrict(function: Function, /, *args: Any, **kwargs: Any) -> Any:
 def logging_functions() -> tuple[Any, Any]:
     """Those that Dynamo's config says to run after the graph, and those that it says to leave out."""
     config = sys.modules["torch._dynamo.config"]
-    name = "ignore_logging_functions" if "ignore_logging_functions" in vars(config).get("_config", ()) else None
-    return config.reorderable_logging_functions, getattr(config, name) if name else ()
+    read = config.__getattr__  # twice as fast as an attribute, which first fails and makes an error's message
+    can_ignore = "ignore_logging_functions" in vars(config).get("_config", ())
+    return read("reorderable_logging_functions"), read("ignore_logging_functions") if can_ignore else ()
 
 
 def reordered(function: Function, /, *args: Any, **kwargs: Any) -> None:

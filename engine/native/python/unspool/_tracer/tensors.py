@@ -82,8 +82,8 @@ def overloads_of(name: str) -> tuple[Any, ...]:
 
 
 @functools.cache
-def _tags_of(name: str) -> frozenset[str]:
-    return frozenset(tag.name for overload in overloads_of(name) for tag in overload.tags)
+def _tags_of(name: str) -> frozenset[torch.Tag]:
+    return frozenset(tag for overload in overloads_of(name) for tag in overload.tags)
 
 
 def facts_of(name: str) -> Fact:
@@ -97,11 +97,11 @@ def facts_of(name: str) -> Fact:
     if ":" in name:
         return _KINDS[name.partition(":")[0]]
     facts, tags = _listed(_ROWS, name), _tags_of(name)
-    if "dynamic_output_shape" in tags:
+    if torch.Tag.dynamic_output_shape in tags:
         facts |= Fact.DYNAMIC
-    if "pointwise" in tags and not facts & Fact.DYNAMIC:
+    if torch.Tag.pointwise in tags and not facts & Fact.DYNAMIC:
         facts |= Fact.POINTWISE
-    if tags and "nondeterministic_seeded" not in tags and not name.startswith(_RANDOM):
+    if tags and torch.Tag.nondeterministic_seeded not in tags and not name.startswith(_RANDOM):
         facts |= Fact.DETERMINISTIC
     if name.endswith("_") and not name.endswith("__"):
         facts |= Fact.EFFECT
