@@ -36,7 +36,7 @@ Object nodeThatRaised(Handle exception) {
     for (const auto& [frame, file_line] : framesPassedBy(exception)) {
         if (!text(peek(codeOf(frame), "co_filename"_py)).starts_with("<eval_with_key>")) continue;
         const auto module = variableNamed(frame, "self"_py);
-        const auto line = file_line - smallInteger(peek(module, "_prologue_start"_py));
+        const auto line = file_line - smallInteger(peek(codeOf(frame), "co_firstlineno"_py));
         const auto position = integer(entry(peek(module, "_lineno_map"_py), own(PyLong_FromLong(line))));
         const auto nodes = attribute(peek(module, "_graph"_py), "nodes"_py);
         const auto listed = nodes ? attempt(PySequence_List(nodes.ptr())) : Object();

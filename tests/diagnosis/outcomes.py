@@ -8,6 +8,8 @@ import contextlib
 import functools
 import itertools
 import random
+import sys
+import types
 from unittest import mock
 
 import torch
@@ -63,7 +65,10 @@ def outcome(program, *, compiled, gradients):
         results.extend(_tensors((exported.module() if compiled else model)(*args, **kwargs or {})))
         return exported
 
-    names = {"__name__": f"{PROGRAM_MODULE}-outcome{next(_RUNS)}>", "_input": make_input, "_export": export}
+    module = types.ModuleType(f"{PROGRAM_MODULE}-outcome{next(_RUNS)}>")
+    sys.modules[module.__name__] = module  # Dynamo may import it by that name
+    names = vars(module)
+    names.update(_input=make_input, _export=export)
     names["_result"] = lambda value: results.extend(_tensors(value))
     tree = ast.fix_missing_locations(_Watching().visit(ast.parse(PRELUDE + program)))
     torch._dynamo.reset()

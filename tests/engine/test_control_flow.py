@@ -46,7 +46,9 @@ def test_an_exception_that_is_caught_and_later_ends_the_program_is_an_error(tmp_
     assert cli("summary", "run.unspool", "--fail-on", "error", cwd=tmp_path).returncode == 1
 
 
-@pytest.mark.parametrize("compile", ["aot", pytest.param("unspool.compile", marks=needs_native)])
+@pytest.mark.parametrize(
+    "compile", [pytest.param("aot", marks=needs_torch(2, 5)), pytest.param("unspool.compile", marks=needs_native)]
+)
 def test_checkpointing_a_compiled_block_is_no_error(record, compile):
     run = record(f"""
         import unspool

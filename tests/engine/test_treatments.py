@@ -13,7 +13,8 @@ def treatment(run, name, cause):
     (verdict,) = (each for each in run.why(name).verdicts if each.cause == cause)
     assert verdict.at.line == run.line("# call") and name in verdict.summary
     marked = {"in_graph", "constant_result", "reordered", "collective", "triton_kernel", "config_patch", "polyfill"}
-    (kind,) = {kind for (kind,) in run.rows("SELECT function FROM tracker")} & marked
+    kinds = {kind for (kind,) in run.rows("SELECT function FROM tracker")} & marked
+    (kind,) = kinds - {"polyfill"} or kinds  # PyTorch 2.8 flattens arguments with polyfills of its own
 
     return verdict.outcome, kind
 

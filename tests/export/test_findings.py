@@ -414,7 +414,7 @@ def test_a_program_that_died_runs_after_the_first_suggestion(tmp_path, name):
     assert python(source).stdout == f"{total}\n"
 
 
-@needs_torch(2, 8)
+@needs_torch(2, 10)  # 2.8 really leaves fake tensors there
 def test_what_a_recurrent_layer_caches_is_no_lost_state(record):
     run = record(model("return self.layer(x)[0]", "torch.ones(4, 2, 3)", members="self.layer = torch.nn.GRU(3, 2)"))
     assert run.error is None and not to_mend(run)

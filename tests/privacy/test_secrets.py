@@ -8,7 +8,7 @@ import textwrap
 import pytest
 import torch
 import unspool
-from harness import ROOT, Run, cli, fresh_cli, needs_native, python, run_program, texts, write_program
+from harness import ROOT, TORCH, Run, cli, fresh_cli, needs_native, python, run_program, texts, write_program
 
 MARKS = """
 import collections, dataclasses, os, numpy, unspool
@@ -195,7 +195,7 @@ def test_the_ring_of_a_killed_program_holds_no_secret(tmp_path, marks_in):
     done = fresh_cli("record", "-o", tmp_path / "run.unspool", program(tmp_path, text))
     assert done.returncode == -signal.SIGKILL and (tmp_path / "run.unspool-ring").exists()
     found = marks_in(tmp_path / "run.unspool", unpack=False, commands=False)
-    assert list(found) == ["read"], found
+    assert list(found) == ["read"] * (TORCH >= (2, 5)), found  # 2.4 ends its first graph before it reads that one
 
 
 def test_messages_and_source_are_masked(tmp_path, marks_in):
@@ -218,6 +218,8 @@ def test_messages_and_source_are_masked(tmp_path, marks_in):
     with pytest.raises(ValueError, match="bad input"), unspool.record(tmp_path / "data.unspool"):
         run_program(program(tmp_path, text.replace("fails)(torch.ones(1)", "prints)(torch.tensor([number(1.0)])")))
     assert not marks_in(tmp_path / "run.unspool") and not marks_in(tmp_path / "data.unspool")
+    if TORCH < (2, 5):  # it has no place from which to see an exception that the program catches
+        return
     message = Run(tmp_path / "run.unspool").problem("raised_at_run").message
     assert message == "no way to postgres://me:<credential>@db for <environment>"
 

@@ -244,8 +244,10 @@ def test_tied_sizes_stay_tied_and_indices_and_masks_stay_valid():
     assert {each.sizes["batch"] for each in report.trials} == {1, 2, 3, 9}
 
 
-@pytest.mark.parametrize(("dims", "count"), [((Dim.DYNAMIC, Dim.DYNAMIC), 1), ((Dim("rows"), Dim("others")), 2)])
-def test_sizes_that_nothing_tells_apart_change_together(dims, count):
+@pytest.mark.parametrize(("names", "count"), [((None, None), 1), (("rows", "others"), 2)])
+def test_sizes_that_nothing_tells_apart_change_together(names, count):
+    dims = [Dim(each) if each else Dim.DYNAMIC for each in names]
+
     class Both(torch.nn.Module):
         def forward(self, x, y):
             return x.sum() + y.sum()

@@ -265,6 +265,7 @@ is_right = torch.equal(seen, mix(base[:4], base[2:6]))
 """
 
 
+@needs_torch(2, 14)  # in older ones, narrowing ends at another fault, which needs no earlier call
 def test_a_fault_of_code_that_is_used_again_is_narrowed_as_it_was_compiled(verify, tmp_path):
     run = verify(OVERLAP)
     if run.result["is_right"]:

@@ -190,12 +190,16 @@ def _enter(sandbox: Sandbox, own_processes: bool) -> int:
     real_root = os.open("/", os.O_PATH)
     copy = _Copy(sandbox)
     copy.build()
+    os.chdir(copy.root)
     if own_processes:
+        # At a fork, LLVM's OpenMP notes the new process's id there, and crashes on a note that /proc cannot explain.
+        if os.path.isdir("/dev/shm"):
+            _mount("tmpfs", "/dev/shm", "tmpfs")
         if first := os.fork():
             _end_as(first)
         die_with_parent()
-        _mount("proc", f"{copy.root}/proc", "proc")
-    os.chroot(copy.root)
+        _mount("proc", "proc", "proc")
+    os.chroot(".")
     os.chdir(folder)
     # When the first process of the namespace ends, so do all that the program left behind.
     if own_processes and (program := os.fork()):

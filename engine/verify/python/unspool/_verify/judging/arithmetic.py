@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import weakref
 from collections.abc import Iterator
@@ -55,6 +56,12 @@ def is_choice(operator: Any, args: Arguments, kwargs: Keywords) -> bool:
     return is_named and len(list(tensors_in((args, kwargs)))) == 1 and is_plain(args[0]) and args[0].numel() > 0
 
 
+@functools.cache
+def _admit(kind: type[OperatorMode], operator: Any) -> None:
+    """In an older PyTorch, a higher-order operator raises under a mode that it has not been told of."""
+    operator.py_impl(kind)(lambda mode, *args, **kwargs: mode.__torch_dispatch__(operator, (), args, kwargs))
+
+
 class OperatorMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Sees each operator on plain tensors. A subclass, such as DTensor, first turns its own into those."""
 
@@ -62,6 +69,9 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
+        if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+            for each in list(torch._ops._higher_order_ops.values()):
+                _admit(type(self), each)
 
     def __init_subclass__(cls) -> None:
         """It is here only to have a type."""
