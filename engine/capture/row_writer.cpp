@@ -40,11 +40,12 @@ TextId RowWriter::text(std::string_view body, TextId prefix) {
 }
 
 TrackerId RowWriter::tracker(std::string_view name, std::string_view type, ValueKind kind, FunctionKind function) {
-    if (const auto known = trackers_.find(std::tuple(name, type, kind, function)); known != trackers_.end())
+    if (const auto known = tracker_ids_.find({name, type, kind, function}); known != tracker_ids_.end())
         return known->second;
-    const TrackerRow row{next<TrackerId>(), std::string(name), std::string(type), kind, function};
+    const auto& row =
+        trackers_.emplace_back(TrackerRow{next<TrackerId>(), std::string(name), std::string(type), kind, function});
     append(row);
-    return trackers_[{row.name, row.type, kind, function}] = row.id;
+    return tracker_ids_[{row.name, row.type, kind, function}] = row.id;
 }
 
 const VerdictRow& RowWriter::count(VerdictRow verdict) {

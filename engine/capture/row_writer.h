@@ -115,7 +115,8 @@ private:
     std::unordered_map<std::string, TextId> names_;
     FlatMap<std::uint64_t, KnownText> texts_;  // by a hash. Of two texts with one hash, the later stays
     std::string text_bytes_;
-    std::map<std::tuple<std::string, std::string, ValueKind, FunctionKind>, TrackerId, std::less<>> trackers_;
+    std::deque<TrackerRow> trackers_;
+    std::map<std::tuple<std::string_view, std::string_view, ValueKind, FunctionKind>, TrackerId> tracker_ids_;
 
     std::deque<Counted<VerdictRow>> verdicts_;
     std::unordered_map<VerdictKey, VerdictId, VerdictHash> verdict_ids_;

@@ -57,7 +57,7 @@ def is_choice(operator: Any, args: Arguments, kwargs: Keywords) -> bool:
 
 
 @functools.cache
-def _admit(kind: type[OperatorMode], operator: Any) -> None:
+def _admit(kind: type, operator: Any) -> None:
     """In an older PyTorch, a higher-order operator raises under a mode that it has not been told of."""
     operator.py_impl(kind)(lambda mode, *args, **kwargs: mode.__torch_dispatch__(operator, (), args, kwargs))
 
@@ -71,7 +71,7 @@ class OperatorMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
         super().__init__()  # type: ignore[no-untyped-call]
         if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
             for each in list(torch._ops._higher_order_ops.values()):
-                _admit(type(self), each)
+                _admit(type(self), each)  # type: ignore[arg-type]
 
     def __init_subclass__(cls) -> None:
         """It is here only to have a type."""
