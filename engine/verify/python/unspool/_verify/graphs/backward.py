@@ -172,7 +172,8 @@ class BackwardWatch:
     def _begin(self, targets: dict[str, Any]) -> None:
         if any(each._version != version for each, version in self._views):
             raise Hindered("unseen_backward", "a result that is a view was written to before the backward")
-        self._keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", bool)()
+        # PyTorch 2.4 does not say, so there another backward may always come.
+        self._keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)()
         if self.backwards == _MOST_BACKWARDS:
             raise Hindered(
                 "unseen_backward", f"only the first {_MOST_BACKWARDS} backward passes through one run are checked"
