@@ -270,8 +270,9 @@ void encodeHeld(Encoder& json, Handle value, bool constant, const GraphLookup& g
 constexpr std::string_view too_large = R"({"opaque":"a value past the size limit"})";
 
 /// One row must fit the ring. What would not is replaced whole, since cut JSON could not be read.
-std::string bounded(std::string json) {
-    return json.size() > limits::source_file ? std::string(too_large) : std::move(json);
+std::string bounded(std::string json, bool is_arguments = false) {
+    if (json.size() <= limits::source_file) return json;
+    return is_arguments ? formatted("[[{}]]", too_large) : std::string(too_large);
 }
 
 }  // namespace
@@ -297,8 +298,7 @@ std::string encodeArguments(Handle arguments, Handle keywords, const NodeLookup&
             return true;
         });
     }
-    json.out += ']';
-    return json.out.size() > limits::source_file ? formatted("[[{}]]", too_large) : std::move(json.out);
+    return bounded(std::move(json.out) + ']', /*is_arguments=*/true);
 }
 
 EncodedResult encodeResult(Handle example) {

@@ -113,7 +113,7 @@ std::string printed(Handle expression) {
 }
 
 Number readNumber(Handle number) {
-    if (!number || PyLong_CheckExact(number.ptr()) || !isSymbolic(number)) return {describe(number), false, false, {}};
+    if (!isSymbolic(number)) return {describe(number), false, false, {}};
     const auto node = peek(number, "node"_py);
     const auto expression = peek(node, "_expr"_py);
     const auto hint = peek(node, "_hint"_py);

@@ -105,7 +105,7 @@ TrackerClass classify(Handle tracker) {
 }
 
 bool isTracker(Handle object) {
-    return object && !PyFunction_Check(object.ptr()) && inherits(object, "VariableTracker");
+    return inherits(object, "VariableTracker");
 }
 
 std::string_view nameOfType(Handle type) {

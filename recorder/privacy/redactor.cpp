@@ -61,7 +61,6 @@ void withholdPrintedArrays(std::string& text) {
 }
 
 void mask(std::string& text, const std::vector<std::string_view>& parts, std::string_view mark) {
-    if (parts.empty()) return;
     Edits edits(text);
     for (const auto part : parts) edits.replace(part, mark);
     edits.apply();

@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-from harness import Run, cli, needs_torch, write_program
+from harness import TORCH, Run, cli, needs_torch, write_program
 
 
 def treatment(run, name, cause):
@@ -14,7 +14,9 @@ def treatment(run, name, cause):
     assert verdict.at.line == run.line("# call") and name in verdict.summary
     marked = {"in_graph", "constant_result", "reordered", "collective", "triton_kernel", "config_patch", "polyfill"}
     kinds = {kind for (kind,) in run.rows("SELECT function FROM tracker")} & marked
-    (kind,) = kinds - {"polyfill"} or kinds  # PyTorch 2.8 flattens arguments with polyfills of its own
+    if cause == "nonstrict_trace" and TORCH < (2, 10):  # it flattens the arguments with polyfills of its own
+        kinds -= {"polyfill"}
+    (kind,) = kinds
 
     return verdict.outcome, kind
 
