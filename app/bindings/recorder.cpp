@@ -33,11 +33,15 @@ OpenRecorders& openRecorders() {
 
 namespace {
 
+std::optional<std::int64_t> rankInProcessGroup() {
+    const auto c10d = python::imported("torch.distributed.distributed_c10d");
+    if (!python::isTrue(python::call(python::peek(c10d, "is_initialized"_py)))) return std::nullopt;
+    return python::integer(python::call(python::peek(c10d, "get_rank"_py)));
+}
+
 /// A launcher's variable is inherited by what `mp.spawn` starts, so torch.distributed knows better.
 std::string rankOfProcess() {
-    const auto c10d = python::imported("torch.distributed.distributed_c10d");
-    if (!python::isTrue(python::call(python::peek(c10d, "is_initialized"_py)))) return rankInEnvironment();
-    const auto rank = python::integer(python::call(python::peek(c10d, "get_rank"_py)));
+    const auto rank = rankInProcessGroup();
     return rank ? std::to_string(*rank) : rankInEnvironment();
 }
 
@@ -63,6 +67,7 @@ void Recorder::open(const std::string& engine) {
     const auto rank = rankOfProcess();
     auto facts = facts_;
     facts.insert(facts.end(), {{"engine", engine}, {"host", hostName()}, {"rank", rank}});
+    if (rankInProcessGroup()) facts.push_back({"process_group", "1"});
     const std::lock_guard lock(openRecorders().mutex);
     if (!destination_.run.empty()) {
         writer_ = destination_.claim(std::move(facts), rank);

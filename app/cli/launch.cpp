@@ -8,6 +8,7 @@
 #include "recorder/format/log.h"
 #include "recorder/storage/schema.h"
 #include "recorder/writer/destination.h"
+#include "recorder/writer/earlier_runs.h"
 #include "recorder/writer/seal.h"
 #include "recorder/writer/writer.h"
 
@@ -108,6 +109,7 @@ Launched launch(const Launch& wanted, const Installation& installation) {
     const auto command = commandFor(wanted.command, wanted.program, installation.python);
     const Destination destination{preparedOutput(wanted.output), newRunMark()};
     const auto earlier_token = metaAt(destination.output, "token");
+    const EarlierRuns earlier_runs(destination.output);
     const bool keeps_stdout = wanted.forecast.empty() && !wanted.takes_stdout;
     const SignalRelay relay;  // until the files are sealed
     Launched ended{relay.runToEnd(command, keeps_stdout ? Output::inherited : Output::to_stderr,
@@ -115,6 +117,7 @@ Launched launch(const Launch& wanted, const Installation& installation) {
     try {
         ended.to_folder = fs::is_directory(destination.output);
         ended.files = destination.claimed();
+        earlier_runs.setAside(ended.files);
         if (!ended.to_folder) leaveEmptyRecording(destination, ended.files, earlier_token, wanted, installation);
         const auto folder = ended.to_folder ? fs::path(wanted.output) : fs::path(wanted.output).parent_path();
         for (auto& file : ended.files) {

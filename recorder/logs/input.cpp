@@ -10,6 +10,7 @@
 #include "recorder/logs/process.h"
 #include "recorder/storage/schema.h"
 #include "recorder/writer/destination.h"
+#include "recorder/writer/earlier_runs.h"
 
 namespace unspool::logs {
 namespace {
@@ -195,7 +196,9 @@ Files importLogs(const fs::path& path, const fs::path& source, const fs::path& o
             : kept.empty() ? output
                            : output.parent_path() / (output.stem().string() + "." + each.filename().string())));
     }
+    const EarlierRuns earlier_runs(output);
     for (std::size_t index = 0; index < made.size(); ++index) moveRecording(made[index], kept[index]);
+    earlier_runs.setAside(kept);
     return kept;
 }
 

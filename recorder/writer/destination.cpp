@@ -76,6 +76,17 @@ void keepPrevious(const fs::path& path) {
     if (rename(path.c_str(), previousOf(path).c_str()) != 0) throwSystemError();
 }
 
+bool retire(const fs::path& path) {
+    const auto ring = Ring::pathFor(path);
+    if (Ring::inUse(ring) || isUsersFile(previousOf(path))) return false;
+    std::error_code problem;
+    if (!fs::exists(ring) && hasNothingInIt(path)) return fs::remove(path, problem);
+    fs::rename(path, previousOf(path), problem);
+    if (problem) return false;
+    fs::rename(ring, Ring::pathFor(previousOf(path)), problem);  // a crash on another host leaves its last steps there
+    return true;
+}
+
 std::string rankInEnvironment() {
     for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
                                  "PALS_RANKID", "FLUX_TASK_RANK", "SLURM_PROCID"}) {

@@ -18,6 +18,9 @@ void checkWritable(const std::filesystem::path& path);
 /// costs no recording, however often it is run.
 void keepPrevious(const std::filesystem::path& path);
 
+/// The same, but nothing stays at `path`. False if it is in use or gone, or a file of the user's is in the way.
+bool retire(const std::filesystem::path& path);
+
 /// This process's rank in a distributed job, as its launcher set it. Empty outside one.
 std::string rankInEnvironment();
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import sys
 import time
@@ -180,3 +181,69 @@ def test_a_query_left_open_stops_neither_the_recording_nor_a_fork(tmp_path, shar
     assert (recorder.returncode, run.summary().complete, run.summary().ending) == (0, True, "exited with status 0")
     assert run.rows("SELECT DISTINCT function FROM steps ORDER BY id") == [("early",), ("late",)]
     assert list(shared.iterdir()) == [path]
+
+
+def names_in(folder):
+    return sorted(each.name for each in folder.iterdir())
+
+
+def record_rank(folder, rank, host, script="train.py"):
+    environment = on_host(host, folder) | {"SLURM_PROCID": str(rank), "GLOO_SOCKET_IFNAME": "lo"}
+    done = fresh_cli(*RECORD[1:], "-o", "shared/", script, cwd=folder, env=environment, input="")
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_a_rank_recorded_again_on_another_host_replaces_its_own_earlier_file_alone(tmp_path, shared):
+    record_rank(tmp_path, 1, "south")
+    assert "earlier run" not in record_rank(tmp_path, 0, "north")
+    shutil.copy(shared / "north-rank0.unspool", shared / "mine.unspool")
+    assert "earlier run" in record_rank(tmp_path, 0, "east")
+    expected = ["east-rank0.unspool", "mine.unspool", "north-rank0.unspool-previous", "south-rank1.unspool"]
+    assert names_in(shared) == expected
+    assert summary_of(shared / "north-rank0.unspool-previous")["graphs"] == 2
+
+
+def test_a_smaller_job_with_a_process_group_leaves_no_rank_of_the_one_before(tmp_path, shared):
+    record_rank(tmp_path, 1, "south")
+    write_program(
+        tmp_path / "alone.py",
+        """
+        import torch.distributed as dist
+        dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+        compiled(lambda x: x + 1)(torch.ones(1))
+        dist.destroy_process_group()
+    """,
+    )
+    record_rank(tmp_path, 0, "north", "alone.py")
+    assert names_in(shared) == ["north-rank0.unspool", "south-rank1.unspool-previous"]
+
+
+def test_a_break_that_was_mended_in_a_child_does_not_fail_the_next_run_in_the_same_folder(tmp_path, shared):
+    def gate(child_does):
+        write_program(
+            tmp_path / "child.py",
+            f"""
+            def work(x):
+                {child_does}
+                return x + 1
+            compiled(work)(torch.ones(1))
+        """,
+        )
+        done = fresh_cli(*RECORD[1:], "-o", "shared/", "parent.py", cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return fresh_cli("summary", "--fail-on", "break", shared).returncode
+
+    write_program(
+        tmp_path / "parent.py",
+        """
+        import subprocess, sys
+        compiled(lambda x: x * 2)(torch.ones(1))
+        subprocess.run([sys.executable, "child.py"], check=True)
+    """,
+    )
+    assert gate("print(x)") == 1
+    assert fresh_cli("record", "-o", shared, "--", "false").returncode == 1  # this run replaces nothing
+    assert len(summary_of(shared)["processes"]) == 2
+    assert gate("pass") == 0
+    assert len(summary_of(shared)["processes"]) == 2

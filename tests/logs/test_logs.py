@@ -175,6 +175,17 @@ def test_import_keeps_a_recording_without_credentials(run, tmp_path):
     assert cli("import", run.log, cwd=tmp_path).returncode == 0 and (tmp_path / "run.unspool-previous").exists()
 
 
+def test_a_smaller_job_imported_into_the_same_folder_leaves_no_rank_of_the_one_before(run, tmp_path):
+    for job, ranks in ("large", 3), ("small", 2):
+        (tmp_path / job).mkdir()
+        for rank in range(ranks):
+            text = re.sub(rb"(?m)^(V.*)}$", rb'\1, "rank": %d}' % rank, run.log.read_bytes())
+            (tmp_path / job / f"{rank}.log").write_bytes(text)
+        assert cli("import", job, "-o", "kept/", cwd=tmp_path).returncode == 0
+        assert [each["rank"] for each in summary(tmp_path / "kept")["processes"]] == list(range(ranks))
+    assert (tmp_path / "kept/rank2.unspool-previous").exists()
+
+
 @pytest.mark.skipif(not HAS_WINDOW, reason="built without the window")
 def test_the_window_opens_a_log_and_leaves_nothing_behind(run, tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
