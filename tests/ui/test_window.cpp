@@ -6,9 +6,11 @@
 #include <QListWidget>
 #include <QMenu>
 #include <QMimeData>
+#include <QProgressDialog>
 #include <QSettings>
 #include <QStatusBar>
 #include <QTemporaryDir>
+#include <QTimer>
 #include <QTreeWidget>
 #include <random>
 
@@ -445,6 +447,25 @@ private slots:
         QCOMPARE(user.line(), "if peak > ceiling:");
         Driver other(editedCopy("cycle.unspool", "UPDATE run SET parent = id WHERE id = 2"));
         QVERIFY(other.window.failure().contains("damaged"));
+    }
+
+    void theWindowAnswersWhileALogIsReadAndReadingCanBeCancelled() {
+        QFile log(folder_.filePath("long.log"));
+        QVERIFY(log.open(QFile::WriteOnly));
+        log.write(QByteArray(R"(V1231 09:00:00.000000 7 torch/_logging/structured.py:28] {"str": ["/a.py", 0]})"
+                             "\n")
+                      .repeated(3000));
+        log.close();
+        Driver user;
+        QTimer canceller;
+        canceller.callOnTimeout([&] {
+            if (auto* dialog = user.window.findChild<QProgressDialog*>()) dialog->cancel();
+        });
+        canceller.start(0);
+        user.press("Ctrl+O");
+        chooseFile(user, log.fileName());
+        QVERIFY(user.window.failure().endsWith("long.log was cancelled"));
+        QCOMPARE(user.line(), "if peak > ceiling:");
     }
 
     void markupInARecordingStaysText() {

@@ -1,10 +1,11 @@
 #include "ui/widgets/main_window.h"
 
 #include <QApplication>
+#include <QDeadlineTimer>
 #include <QDropEvent>
 #include <QFileInfo>
 #include <QMimeData>
-#include <QScopeGuard>
+#include <QProgressDialog>
 #include <QScreen>
 #include <QSplitter>
 #include <QStatusBar>
@@ -170,10 +171,18 @@ void MainWindow::openFile(const QString& path) {
     workspaces_[0]->source().setFocus();
 }
 
-logs::Input MainWindow::inputFor(const QString& path) const {
-    QApplication::setOverrideCursor(Qt::WaitCursor);
-    const auto restore = qScopeGuard(QApplication::restoreOverrideCursor);
-    return logs::Input(toPath(path), toPath(source_folder_));
+// A large log takes seconds to read. Until the dialog shows, clicks and keys wait, so that nothing else is opened.
+logs::Input MainWindow::inputFor(const QString& path) {
+    constexpr int quiet_milliseconds = 400;
+    QProgressDialog dialog("Reading the log…", "Cancel", 0, 0, this);
+    dialog.setWindowTitle("unspool");
+    dialog.setWindowModality(Qt::ApplicationModal);
+    const QDeadlineTimer quiet(quiet_milliseconds);
+    return logs::Input(toPath(path), toPath(source_folder_), [&] {
+        if (quiet.hasExpired()) dialog.show();
+        QApplication::processEvents(dialog.isVisible() ? QEventLoop::AllEvents : QEventLoop::ExcludeUserInputEvents);
+        if (dialog.wasCanceled()) throw Error("reading " + path.toStdString() + " was cancelled");
+    });
 }
 
 void MainWindow::open(const QString& path, const QString& rank) {

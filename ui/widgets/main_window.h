@@ -44,7 +44,7 @@ private:
     friend class Actions;
 
     void present(std::vector<std::unique_ptr<Cursor>> cursors);
-    logs::Input inputFor(const QString& path) const;
+    logs::Input inputFor(const QString& path);
     void openFile(const QString& path);
     void listJob(const std::vector<std::filesystem::path>& files, int current);
     void showPosition();
