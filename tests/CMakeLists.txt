@@ -15,6 +15,7 @@ function(qt_test source recording)
 endfunction()
 
 qt_test(recorder/test_text.cpp ${stored} unspool_replay)
+qt_test(recorder/test_flat_map.cpp ${stored})
 qt_test(recorder/test_writer.cpp ${stored} unspool_replay)
 qt_test(recorder/test_syntax.cpp ${stored} unspool_diagnosis)
 qt_test(recorder/test_fuzz.cpp ${stored} unspool_report unspool_export)

@@ -136,11 +136,6 @@ ValueId Values::idOf(Handle tracker, int depth) {
     return id;
 }
 
-TextId Values::nameOf(Handle name) {
-    const auto* known = names_.find(name);
-    return known != nullptr ? *known : names_.add(name, writer_.name(text(name)));
-}
-
 void Values::setAtBirth(ValueId value, SlotKind kind, std::int64_t key, ValueId held) {
     if (given(held)) writer_.append(SlotRow{owner(value), kind, key, 0, held});
 }

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "engine/capture/fx_graphs.h"
+#include "engine/capture/names.h"
 #include "engine/capture/stored_items.h"
 #include "engine/dynamo/sources.h"
 #include "engine/dynamo/trackers.h"
@@ -28,7 +29,7 @@ public:
 
     /// Describes a tracker the first time that it is seen. None for a tracker that marks a slot as empty.
     ValueId idOf(python::Handle tracker, int depth = 0);
-    TextId nameOf(python::Handle name);
+    TextId nameOf(python::Handle name) { return names_.idOf(name); }
     /// A cell for a variable that Dynamo, up to 2.5, keeps as a plain local.
     ValueId standInCell(std::string_view origin);
     void share(ValueId cell, CodeId code, TextId name, FrameId owner);
@@ -73,7 +74,7 @@ private:
     /// By the address of the type's name, which is checked: a class may be freed, and another take its place.
     FlatMap<std::pair<const TrackerClass*, std::pair<const char*, FunctionKind>>, std::pair<std::string, TrackerId>>
         trackers_;
-    python::IdentityMap<TextId> names_;
+    capture::Names names_{writer_};
     ValueId null_{};  // one in five trackers is a NULL, and they are all alike
     std::vector<Suspect> suspects_;
 };

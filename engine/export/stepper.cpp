@@ -35,9 +35,8 @@ int offsetOf(Handle frame) {
 }
 
 Interest Stepper::interestIn(PyObject* code) {
-    if (const auto* known = known_.find(code)) return *known;
-    codes_.push_back(hold(code));
-    return known_[code] = listener_.interestIn(code);
+    const auto* known = known_.find(code);
+    return known != nullptr ? *known : known_.add(code, listener_.interestIn(code));
 }
 
 void Stepper::entered(Handle frame, Interest interest) {

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/python/object.h"
-#include "recorder/format/flat_map.h"
+#include "engine/python/identity_map.h"
 
 namespace unspool::exporting {
 
@@ -50,8 +49,7 @@ private:
 
     Listener& listener_;
     Stepper* outer_;
-    FlatMap<PyObject*, Interest> known_;
-    std::vector<python::Object> codes_;  // so that no other code gets their addresses
+    python::IdentityMap<Interest> known_;
     const void* hidden_by_ = nullptr;
     std::vector<const void*> open_;  // the frames that are being stepped through
     bool failed_ = false;

@@ -92,11 +92,6 @@ bool Values::isConstant(Handle object) {
     return capture::isLiteral(object) || PyBytes_CheckExact(object.ptr());
 }
 
-TextId Values::nameOf(Handle name) {
-    const auto* known = names_.find(name);
-    return known != nullptr ? *known : names_.add(name, writer_.name(text(name)));
-}
-
 Values::Known* Values::find(const PyObject* address) {
     auto* found = known_.find(address);
     return found != nullptr && (found->strong || found->weak.watches(address)) ? found : nullptr;

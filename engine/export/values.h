@@ -7,6 +7,7 @@
 
 #include "engine/capture/codes.h"
 #include "engine/capture/fx_graphs.h"
+#include "engine/capture/names.h"
 #include "engine/capture/stored_items.h"
 
 namespace unspool::exporting {
@@ -44,7 +45,7 @@ public:
     void attributeRead(Known& owner, python::Handle name, ValueId value);
     /// Called before each step.
     void update();
-    TextId nameOf(python::Handle name);
+    TextId nameOf(python::Handle name) { return names_.idOf(name); }
 
 private:
     struct Traced {
@@ -62,7 +63,7 @@ private:
     StableMap<const PyObject*, Known> known_;
     std::unordered_map<const PyObject*, Traced> traced_;
     std::unordered_map<const PyObject*, std::pair<python::WeakIdentity, std::string>> modules_;
-    python::IdentityMap<TextId> names_;
+    capture::Names names_{writer_};
     std::vector<const PyObject*> newest_held_, changed_;
     std::size_t sweep_at_ = 0;
     ValueId null_{};

@@ -8,6 +8,7 @@
 
 #include "recorder/format/files.h"
 #include "recorder/format/formatted.h"
+#include "recorder/format/text.h"
 #include "recorder/storage/schema.h"
 
 namespace unspool {
@@ -18,14 +19,12 @@ namespace fs = std::filesystem;
 constexpr std::string_view stamp_words = "Written by unspool, checksum ";
 constexpr std::size_t checksum_digits = 16;
 
-/// FNV-1a, of all but the checksum's own digits. Line ends and a byte order mark may change without being an edit.
+/// Of all but the checksum's own digits. Line ends and a byte order mark may change without being an edit.
 std::string checksumOf(std::string_view before, std::string_view after) {
     if (before.starts_with("\xef\xbb\xbf")) before.remove_prefix(3);
-    std::uint64_t sum = 0xcbf29ce484222325;
-    for (const auto part : {before, after}) {
-        for (const unsigned char byte : part) sum = byte == '\r' ? sum : (sum ^ byte) * 0x100000001b3;
-    }
-    return formatted("{:016x}", sum);
+    auto text = std::string(before).append(after);
+    std::erase(text, '\r');
+    return formatted("{:016x}", stableHash(text));
 }
 
 std::string lastBytesOf(const fs::path& path, std::uintmax_t most) {

@@ -89,6 +89,12 @@ std::string lowered(std::string_view text) {
     return out;
 }
 
+std::uint64_t stableHash(std::string_view text) {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
+    return hash;
+}
+
 std::string cut(std::string_view text, std::size_t limit, std::string_view mark) {
     if (text.size() <= limit) return std::string(text);
     while (limit > 0 && continues(text[limit])) --limit;

@@ -1,6 +1,7 @@
 // Operations on UTF-8 text that the standard library of C++20 lacks.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,9 @@ std::string lowered(std::string_view text);
 inline bool contains(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
 }
+
+/// FNV-1a, which unlike std::hash is the same everywhere.
+std::uint64_t stableHash(std::string_view text);
 
 /// At most `limit` bytes of whole characters, then `mark` if anything was left out.
 std::string cut(std::string_view text, std::size_t limit, std::string_view mark);

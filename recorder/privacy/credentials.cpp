@@ -125,24 +125,20 @@ unsigned startOf(const char* text) {
 
 CredentialName credentialName(std::string_view path) {
     while (!path.empty() && !isAlphanumeric(path.back())) path.remove_suffix(1);
-    // Every name below ends in one of these ways, and few others are worth a closer look.
-    constexpr std::array<std::string_view, 11> endings{"ey", "rd", "wd", "se", "et", "al",
-                                                       "ls", "on", "en", "th", "ie"};
-    if (path.size() < 4) return CredentialName::no;
-    const std::array last{lower(path[path.size() - 2]), lower(path.back())};
-    const std::string_view ending(last.data(), last.size());
-    if (std::ranges::count(endings, ending) == 0) return CredentialName::no;
-    auto name = lowered(path.substr(path.size() - std::min<std::size_t>(path.size(), 20)));
-    std::ranges::replace(name, '-', '_');
-    const auto ends_with_any = [&](std::initializer_list<std::string_view> ends) {
-        return std::ranges::any_of(ends, [&](std::string_view each) { return name.ends_with(each); });
+    const auto take = [&](std::string_view word) {
+        const bool found = path.size() >= word.size() && lower(path.back()) == word.back() &&
+                           commonLength(path.substr(path.size() - word.size()), word) == word.size();
+        if (found) path.remove_suffix(word.size());
+        return found;
     };
-    if (ends_with_any({"password", "passwd", "passphrase", "secret", "credential", "credentials", "authorization"}))
+    const auto take_any = [&](std::initializer_list<std::string_view> words) {
+        return std::ranges::any_of(words, take);
+    };
+    if (take_any({"password", "passwd", "passphrase", "secret", "credential", "credentials", "authorization"}))
         return CredentialName::yes;
-    if (ends_with_any({"token", "auth", "cookie"})) return CredentialName::perhaps;
-    if (!name.ends_with("key")) return CredentialName::no;
-    name.resize(name.size() - (name.ends_with("_key") ? 4 : 3));
-    return ends_with_any({"api", "access", "private", "secret", "license", "signing", "encryption", "account", "auth"})
+    if (take_any({"token", "auth", "cookie"})) return CredentialName::perhaps;
+    if (!take_any({"_key", "-key", "key"})) return CredentialName::no;
+    return take_any({"api", "access", "private", "secret", "license", "signing", "encryption", "account", "auth"})
                ? CredentialName::yes
                : CredentialName::no;
 }

@@ -176,7 +176,8 @@ unsigned ValueFlow::inheritedBy(const ValueRow& row, ValueKind kind) {
     return marks;
 }
 
-void ValueFlow::redactLiteral(ValueRow& row, Identity literal, unsigned inherited, bool is_result) {
+void ValueFlow::redactLiteral(ValueRow& row, unsigned inherited, bool is_result) {
+    const Identity literal = row.text;
     const bool is_number = literal.is_number;
     const bool is_of_step = store_again_ && row.step == step_.id;
     const auto length = std::exchange(row.target, 0);
@@ -223,8 +224,7 @@ void ValueFlow::redact(ValueRow& row) {
     const bool is_result = row.step == step_.id && !std::exchange(step_made_value_, true);
     const auto inherited = inheritedBy(row, kind);
     const bool has_value = kind == ValueKind::constant || kind == ValueKind::lazy || kind == ValueKind::other;
-    if (has_value && (isNumber(row.text) || isString(row.text)))
-        return redactLiteral(row, row.text, inherited, is_result);
+    if (has_value && (isNumber(row.text) || isString(row.text))) return redactLiteral(row, inherited, is_result);
 
     if (kind == ValueKind::exception && store_again_) exceptions_.insert(row.id);
     if (kind != ValueKind::constant) markOf(row.id) |= inherited | (is_array ? data : 0);

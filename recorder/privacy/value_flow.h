@@ -50,7 +50,7 @@ private:
     template <class Visit>
     void eachOperand(const Visit& visit);
     unsigned inheritedBy(const ValueRow& row, ValueKind kind);
-    void redactLiteral(ValueRow& row, Identity literal, unsigned inherited, bool is_result);
+    void redactLiteral(ValueRow& row, unsigned inherited, bool is_result);
     /// Empty if it is not waiting.
     std::string_view waitingText(ValueId value) const;
     void wait(const ValueRow& row);

@@ -50,11 +50,6 @@ bool hasIdentity(Family family) {
 
 }  // namespace
 
-TextId ValueRows::nameOf(Handle name) {
-    if (const auto* known = names_.find(name.ptr())) return known->second;
-    return (names_[name.ptr()] = {hold(name), writer_.name(python::text(name))}).second;
-}
-
 TrackerId ValueRows::trackerOf(Handle object, Family family, FunctionKind function) {
     const auto look = lookOf(family);
     auto* type = typeOf(object);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/capture/codes.h"
+#include "engine/capture/names.h"
 #include "engine/capture/stored_items.h"
 #include "engine/native/guards/outside.h"
 #include "engine/native/recording/node_rows.h"
@@ -39,7 +40,7 @@ public:
     void seen(Handle owner, Handle name, Handle value, ValueId id);
     /// Stores what has changed in an object, and in what it holds.
     void refresh(Handle object, int depth);
-    TextId nameOf(Handle name);
+    TextId nameOf(Handle name) { return names_.idOf(name); }
 
 private:
     struct Known {
@@ -64,7 +65,7 @@ private:
     NodeRows& nodes_;
     StableMap<PyObject*, Known> known_;
     FlatMap<PyTypeObject*, std::pair<unsigned, TrackerId>> trackers_;
-    FlatMap<PyObject*, std::pair<Object, TextId>> names_;
+    capture::Names names_{writer_};
     FlatMap<PyObject*, std::pair<Object, ValueId>> common_;
     std::vector<std::pair<Object, std::size_t>> suspects_;
     PyTypeObject* expected_ = nullptr;

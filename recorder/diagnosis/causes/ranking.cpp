@@ -46,11 +46,8 @@ bool isExpected(const Recording& recording, const Finding& finding) {
     }
 }
 
-/// FNV-1a, which unlike std::hash is the same everywhere.
 std::string digestOf(std::string_view text) {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-    return formatted("{:012x}", hash >> 16U);
+    return formatted("{:012x}", stableHash(text) >> 16U);
 }
 
 /// Without paths, line numbers, values, spacing or comments.
