@@ -35,7 +35,7 @@ struct QuotedLines {
 }  // namespace
 
 std::string SourceLine::brief() const {
-    return path.empty() ? "" : formatted("{}:{}", baseName(path), line);
+    return line == 0 || path.empty() ? std::string(baseName(path)) : formatted("{}:{}", baseName(path), line);
 }
 
 Recording::Recording(const std::filesystem::path& path, Audience audience) : Recording(path, open(path), audience) {}

@@ -93,9 +93,11 @@ std::string whyText(const Recording& recording, const WhyAnswer& answer) {
             break;
         }
         if (page.height() > 0) page.line("");
+        const auto& at = match.defined;
         page.line("{}  {}", match.qualname,
-                  match.defined.path.empty() ? "(no source file)"
-                                             : formatted("{}:{}", match.defined.path, match.defined.line));
+                  at.path.empty() ? "(no source file)"
+                  : at.line == 0  ? at.path
+                                  : formatted("{}:{}", at.path, at.line));
         if (match.verdicts.empty()) page.explanation(explainUnseen(recording, match), "not_seen: ");
         for (const auto& verdict : match.verdicts) {
             page.line("");

@@ -61,6 +61,7 @@ def test_what_a_log_lacks_is_unknown(run, tmp_path):
     assert_refused(cli("repro", run.log, cwd=tmp_path), "unspool record")
     unseen = unspool.open(run.log, source=run.folder).why("Counter.__init__").verdicts
     assert [each.cause for each in unseen] == ["unknown"] and "does not say" in unseen[0].summary
+    assert ".py:0" not in cli("why", run.log, "main").stdout
 
 
 def test_graphs_and_their_stages_are_read_back(run):

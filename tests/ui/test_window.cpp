@@ -464,7 +464,7 @@ private slots:
         canceller.start(0);
         user.press("Ctrl+O");
         chooseFile(user, log.fileName());
-        QVERIFY(user.window.failure().endsWith("long.log was cancelled"));
+        QVERIFY(user.window.failure().endsWith("long.log: reading was cancelled"));
         QCOMPARE(user.line(), "if peak > ceiling:");
     }
 

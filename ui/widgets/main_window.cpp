@@ -181,7 +181,7 @@ logs::Input MainWindow::inputFor(const QString& path) {
     return logs::Input(toPath(path), toPath(source_folder_), [&] {
         if (quiet.hasExpired()) dialog.show();
         QApplication::processEvents(dialog.isVisible() ? QEventLoop::AllEvents : QEventLoop::ExcludeUserInputEvents);
-        if (dialog.wasCanceled()) throw Error("reading " + path.toStdString() + " was cancelled");
+        if (dialog.wasCanceled()) throw Error("reading was cancelled");
     });
 }
 

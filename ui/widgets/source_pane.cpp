@@ -146,6 +146,7 @@ void SourcePane::refresh() {
                                       QTextCursor::KeepAnchor);
         expression.format.setBackground(innermost ? colours().expression : palette().highlight().color());
     }
+    if (source.empty()) selections.clear();  // they would be painted over the words that say why
     view_->setExtraSelections(selections);
     keepInSight();
     markLines();
