@@ -105,6 +105,23 @@ def test_a_backend_does_not_fix_what_a_patch_reads(owner, name, use):
     assert compiled.hits == 2
 
 
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+@pytest.mark.parametrize("name", ["sum", "size"])
+@pytest.mark.parametrize("patched_at_first", [False, True])
+@pytest.mark.filterwarnings("ignore:unspool. the backend failed")  # it asks the input for its size too
+def test_a_method_of_one_tensor_is_patched_for_that_tensor_alone(name, backend, patched_at_first):
+    def read(x):
+        return x * x.size(0) + x.sum()
+
+    plain, patched = torch.ones(2), torch.ones(2)
+    setattr(patched, name, lambda *args: 7)
+    assert not torch.equal(read(plain), read(patched))
+    compiled = unspool.compile(read, backend=backend)
+    for x in [patched] * 2 * patched_at_first + [plain, plain, patched, patched, plain]:
+        assert torch.equal(compiled(x), read(x))
+    assert compiled.hits >= 3
+
+
 def test_a_backend_compiles_a_graph_that_nothing_patches(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "novel", lambda x: x, raising=False)
     runs = []

@@ -145,7 +145,7 @@ Object prepareLookup(Trace& trace, Handle object, Handle name, bool with_fallbac
         return getAttribute(trace, PyMethod_GET_FUNCTION(object.ptr()), name);
     } else if (hasOwnLookup(object, family) && !found) {
         return guardedPlace(trace, object, name);
-    } else if (!found || !isGraphValue(family)) {
+    } else {
         const auto dict = trace.outside.dictOf(object);
         if (!found && with_fallback) {
             if (auto value = prepareFallback(trace, object, name, dict)) return value;
