@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import sqlite3
 import sys
 import time
@@ -217,6 +218,20 @@ def test_a_smaller_job_with_a_process_group_leaves_no_rank_of_the_one_before(tmp
     )
     record_rank(tmp_path, 0, "north", "alone.py")
     assert names_in(shared) == ["north-rank0.unspool", "south-rank1.unspool-previous"]
+
+
+def test_a_rank_that_was_killed_is_set_aside_with_its_ring_and_a_damaged_file_stays(tmp_path, shared):
+    environment = on_host("north", tmp_path) | {"SLURM_PROCID": "0"}
+    with waiting([*RECORD, "-o", "shared/", "train.py"], cwd=tmp_path, env=environment, start_new_session=True) as job:
+        wait_for(lambda: Run(shared / "north-rank0.unspool").graphs)
+        os.killpg(job.pid, signal.SIGKILL)
+    os.utime(shared / "north-rank0.unspool-ring", (time.time() - 120,) * 2)
+    (shared / "west-rank0.unspool").write_text("damaged")
+    record_rank(tmp_path, 0, "east")
+    previous = "north-rank0.unspool-previous"
+    assert names_in(shared) == ["east-rank0.unspool", previous, previous + "-ring", "west-rank0.unspool"]
+    summary = summary_of(shared / previous, env=on_host("east", tmp_path))
+    assert summary["steps"] > 0 and not summary["live"]
 
 
 def test_a_break_that_was_mended_in_a_child_does_not_fail_the_next_run_in_the_same_folder(tmp_path, shared):
