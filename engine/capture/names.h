@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/capture/row_writer.h"
-#include "engine/python/object.h"
+#include "engine/python/identity_map.h"
 
 namespace unspool::capture {
 
@@ -12,15 +12,13 @@ public:
     explicit Names(RowWriter& writer) : writer_(writer) {}
 
     TextId idOf(python::Handle name) {
-        if (const auto* known = ids_.find(name.ptr())) return known->second;
-        const auto id = writer_.name(python::text(name));
-        ids_[name.ptr()] = {python::hold(name), id};
-        return id;
+        const auto* known = ids_.find(name);
+        return known != nullptr ? *known : ids_.add(name, writer_.name(python::text(name)));
     }
 
 private:
     RowWriter& writer_;
-    FlatMap<PyObject*, std::pair<python::Object, TextId>> ids_;
+    python::IdentityMap<TextId> ids_;
 };
 
 }  // namespace unspool::capture

@@ -110,8 +110,7 @@ std::vector<fs::path> recordingsBeside(const fs::path& path) {
         struct stat status {};
         const bool is_later = goes_by_time && stat(file.c_str(), &status) == 0 &&
                               microsecondsOf(status.st_mtim) >= std::atoll(started.c_str());
-        // A crash in the middle of a commit leaves even the run's mark unreadable until it is recovered.
-        if (fs::exists(LiveFile::journalOf(file))) recover(file);
+        recoverIfMidCommit(file);
         return (!run.empty() && metaAt(file, "run") == run) ||
                (is_later && name.starts_with(prefix + metaAt(file, "host") + "-"));
     };
@@ -155,8 +154,7 @@ std::vector<fs::path> Destination::claimed() const {
     for (const auto& entry : fs::directory_iterator(to_folder ? output : output.parent_path(), gone)) {
         const auto name = entry.path().filename().string();
         if (name != output.filename() && !(name.starts_with(prefix) && name.ends_with(".unspool"))) continue;
-        // A crash in the middle of a commit leaves even the run's mark unreadable until it is recovered.
-        if (fs::exists(LiveFile::journalOf(entry.path()))) recover(entry.path());
+        recoverIfMidCommit(entry.path());
         if (metaAt(entry.path(), "run") == run) files.push_back(entry.path());
     }
     std::ranges::sort(files, {}, [&](const fs::path& file) { return std::pair(file != output, file); });

@@ -4,8 +4,8 @@
 
 #include "recorder/format/log.h"
 #include "recorder/writer/destination.h"
+#include "recorder/writer/ring.h"
 #include "recorder/writer/seal.h"
-#include "recorder/writer/writer.h"
 
 namespace unspool {
 namespace {
@@ -25,7 +25,7 @@ EarlierRuns::EarlierRuns(const std::filesystem::path& folder) {
         if (path.extension() != ".unspool" || !is_regular_file(entry.symlink_status(ignored))) continue;
         try {
             if (Ring::inUse(Ring::pathFor(path))) continue;
-            if (exists(LiveFile::journalOf(path), ignored)) recover(path);
+            recoverIfMidCommit(path);
             const Database recording(path, Database::Access::read);
             if (auto run = metaOf(recording, "run"); !run.empty() && hasOurName(path.stem(), recording))
                 files_.push_back({path, std::move(run), metaOf(recording, "rank"), metaOf(recording, "token")});

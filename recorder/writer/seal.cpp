@@ -86,6 +86,10 @@ void recover(const fs::path& recording) {
     if (ring && finishFrom(*ring, path)) fs::remove(Ring::pathFor(path), missing);
 }
 
+void recoverIfMidCommit(const fs::path& recording) {
+    if (std::error_code ignored; fs::exists(LiveFile::journalOf(recording), ignored)) recover(recording);
+}
+
 OpenedFile openRecovered(const fs::path& recording) {
     recover(recording);
     std::error_code missing;

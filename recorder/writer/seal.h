@@ -14,6 +14,8 @@ void seal(Database& database);
 /// If a dead process left its ring beside the recording, stores the rest of it and seals the file.
 /// Leaves alone a recording that may still be written, and one that may not be written to.
 void recover(const std::filesystem::path& recording);
+/// Recovers it only after a crash in the middle of a commit, which leaves even its facts unreadable.
+void recoverIfMidCommit(const std::filesystem::path& recording);
 
 struct OpenedFile {
     Database database;
